@@ -34,32 +34,25 @@
 //! ```
 
 // Each group of modules imports only from the groups above it.
-pub mod error;
-mod limits;
-pub mod number;
-mod text;
-
-pub mod clock;
-pub mod draws;
-mod files;
 mod math;
 
-pub mod machine;
-mod process;
+pub mod draws;
 pub mod random;
+mod support;
 
 pub mod diagnostics;
+
+pub mod formats;
+
 pub mod model;
 
-mod cmdstan;
-pub mod formats;
 pub mod sampler;
-pub mod verdict;
 
 mod digest;
-pub mod models;
-pub mod samplers;
+mod stan;
+pub mod verdict;
 
+pub mod diagnosis;
 pub mod study;
 
 pub mod plan;
@@ -70,14 +63,21 @@ pub mod ranking;
 pub mod run;
 
 pub mod report;
-mod slurm;
 
 mod cli;
 
 pub use cli::main;
-pub use error::{Error, Result};
 pub use plan::Plan;
 pub use study::{Registry, Study};
+pub use support::error::{Error, Result};
+
+/// What this project's own tests and benchmarks reach into. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::model::builtin::normal;
+    pub use crate::sampler::algorithm::metropolis::Walk;
+    pub use crate::support::{machine, number};
+}
 
 /// Makes the manual's Rust examples tests.
 #[cfg(doctest)]

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use criterion::Criterion;
 use mcmcbench::formats::table::Table;
-use mcmcbench::machine::{Host, cores};
+use mcmcbench::internal::machine::{Host, cores};
 use mcmcbench::model::Control;
 use mcmcbench::{Plan, Registry, Study, run::Options};
 use race::Contestant;

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::{Exit, output};
-use crate::error::{Error, Result};
 use crate::ranking::{Changes, Gate, Metric, Outcome};
 use crate::report::table::{ALWAYS, Column, Table, paragraph};
 use crate::report::terminal::with_interval;
 use crate::store::Results;
-use crate::text::{UNDEFINED, amount, counted, fixed};
+use crate::support::error::{Error, Result};
+use crate::support::text::{UNDEFINED, amount, counted, fixed};
 use crate::verdict::Verdict;
 
 const MOST_ROWS: usize = 60;

@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use super::{Exit, output};
-use crate::error::{Error, Result};
-use crate::files::write_atomically;
+use crate::diagnosis::{Diagnosis, Options};
 use crate::formats::read_draws_after;
-use crate::report::diagnosis::{Diagnosis, Options};
 use crate::report::html::write_diagnosis;
+use crate::support::error::{Error, Result};
+use crate::support::files::write_atomically;
 use crate::verdict::Verdict;
 
 /// Diagnoses draws from any program. The files together are one set of chains

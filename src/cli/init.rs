@@ -8,7 +8,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use super::study::USUAL_NAMES;
 use super::{Exit, output};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 struct Example {
     about: &'static str,

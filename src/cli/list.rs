@@ -4,9 +4,9 @@ use console::style;
 use serde_json::Value;
 
 use super::{Exit, output};
-use crate::error::{Error, Result};
 use crate::report::table::paragraph;
 use crate::study::{Kind, Registry};
+use crate::support::error::{Error, Result};
 
 /// Lists every model and sampler with its options and defaults
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
-    fn named<'a, T: ?Sized>(what: &str, kinds: &'a [Kind<T>]) -> impl Iterator<Item = (String, &'a str, Value)> {
+    fn named<'a, T>(what: &str, kinds: &'a [Kind<T>]) -> impl Iterator<Item = (String, &'a str, Value)> {
         kinds.iter().map(move |kind| (format!("{what} {}", kind.name), &*kind.name, kind.schema().clone()))
     }
     let common = Registry::common_schemas().map(|(place, schema)| (format!("keys of {place}"), "", schema));

@@ -9,6 +9,7 @@ mod plan;
 mod progress;
 mod report;
 mod run;
+mod slurm;
 mod study;
 mod submit;
 
@@ -17,8 +18,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::error::Result;
 use crate::study::Registry;
+use crate::support::error::Result;
 
 /// Races MCMC samplers and says which setting is right and which is fastest.
 #[derive(Parser)]
@@ -96,7 +97,7 @@ fn execute(command: Command, registry: &Registry) -> Result<Exit> {
 
 /// The threads to use: those asked for, else those that Slurm gave, and never more than there are cores.
 fn threads(asked: Option<NonZeroUsize>) -> usize {
-    let cores = crate::machine::cores();
+    let cores = crate::support::machine::cores();
     let from_slurm = || std::env::var("SLURM_CPUS_PER_TASK").ok()?.parse().ok();
     let wanted = asked.or_else(from_slurm).map_or(cores, usize::from);
     if wanted > cores && asked.is_some() {

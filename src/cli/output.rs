@@ -2,8 +2,8 @@
 
 use std::io::{self, BufWriter, Write};
 
-use crate::error::{Error, Result};
-use crate::text::printable;
+use crate::support::error::{Error, Result};
+use crate::support::text::printable;
 
 /// The width of the text that is printed: 100 columns, or a narrower terminal's.
 pub fn width() -> usize {

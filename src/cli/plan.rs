@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::study::{Resources, StudyFile};
 use super::{Exit, output};
-use crate::error::Result;
 use crate::plan::{Run, RunId};
 use crate::report::table::{ALWAYS, Column, Table, paragraph};
 use crate::study::Registry;
-use crate::text::{UNDEFINED, bytes, counted};
+use crate::support::error::Result;
+use crate::support::text::{UNDEFINED, bytes, counted};
 use crate::verdict::Verdict;
 
 const MOST_ROWS: usize = 200;
@@ -78,7 +78,7 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
             thin: setting.thin,
             status: if pair.not_applicable.is_some() { "not_applicable" } else { "planned" },
             reasons: pair.not_applicable.as_deref().into_iter().collect(),
-            memory_bytes: (pair.not_applicable.is_none() && plan.model(pair.model).is_built())
+            memory_bytes: (pair.not_applicable.is_none() && manifest.models[pair.model].dimension > 0)
                 .then(|| plan.memory(run, options.threads, arguments.save_warmup) as u64),
         }
     };

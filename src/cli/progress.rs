@@ -8,7 +8,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use super::output::tell;
 use crate::plan::{Manifest, Run};
 use crate::run::Event;
-use crate::text::{counted, duration, printable};
+use crate::support::text::{counted, duration, printable};
 
 const STEPS: f64 = 1e4;
 const MOST_RUNS_SHOWN: usize = 8;

@@ -5,12 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Exit, output};
-use crate::error::Result;
 use crate::ranking::{Comparison, Metric};
 use crate::report::table::paragraph;
 use crate::report::{SUMMARY, markdown, summary, terminal, write_files};
 use crate::store::{Folder, Results, Status};
-use crate::text::printable;
+use crate::support::error::Result;
+use crate::support::text::printable;
 
 /// Rebuilds the comparison, the summary and the report from saved runs alone
 #[derive(clap::Args)]

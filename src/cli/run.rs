@@ -9,13 +9,13 @@ use super::progress::Progress;
 use super::report::Presentation;
 use super::study::{Resources, StudyFile};
 use super::{Exit, output};
-use crate::error::Result;
 use crate::formats::DrawsFormat;
 use crate::plan::Shard;
 use crate::run::{Execution, Options, WORKER};
 use crate::store::Status;
 use crate::study::Registry;
-use crate::text::counted;
+use crate::support::error::Result;
+use crate::support::text::counted;
 
 /// Runs what is missing from the results folder, and prints the comparison
 #[derive(clap::Args)]

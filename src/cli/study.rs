@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use super::output::tell;
-use crate::error::Result;
 use crate::plan::Plan;
 use crate::run::Options;
 use crate::study::Registry;
+use crate::support::error::Result;
 
 /// The study files that are looked for when none is named.
 pub const USUAL_NAMES: [&str; 2] = ["study.json", "study.toml"];

@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::run::Saving;
+use super::slurm::{Batch, MOST_SHARDS, sbatch};
 use super::study::{Resources, StudyFile, default_folder};
 use super::{Exit, output};
-use crate::error::{Error, Result, require_count};
-use crate::slurm::{Batch, MOST_SHARDS, sbatch};
 use crate::store::{Folder, Results};
 use crate::study::Registry;
-use crate::text::{counted, printable};
+use crate::support::error::{Error, Result, require_count};
+use crate::support::text::{counted, printable};
 
 /// Runs what is missing of a study as a Slurm job array, followed by a report job
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! Chains split in two and centred: what R-hat and ESS are computed from.
 
-use super::ess::Spread;
 use super::moments::{mean, mean_and_variance};
+use super::spread::Spread;
 use crate::math::buffer::Buffer;
 use crate::math::simd::*;
 use crate::math::vector::dot;

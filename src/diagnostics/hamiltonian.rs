@@ -14,16 +14,16 @@ pub struct Hamiltonian {
     /// How many were cut off at the greatest tree depth.
     pub saturated: usize,
     /// The step size.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub step_size: f64,
     total_depth: Option<u64>,
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     last_energy: f64,
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     mean_energy: f64,
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     squared_deviations: f64,
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     squared_changes: f64,
 }
 

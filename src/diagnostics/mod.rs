@@ -15,6 +15,7 @@ mod repeats;
 mod scores;
 mod sort;
 mod spectrum;
+mod spread;
 mod summary;
 mod tail;
 #[cfg(test)]

@@ -43,11 +43,11 @@ macro_rules! summary {
         /// The statistics of one variable. NaN means undefined, and never converged.
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         pub struct Summary {
-            $($(#[$doc])* #[serde(with = "crate::number")] pub $field: f64,)*
+            $($(#[$doc])* #[serde(with = "crate::support::number")] pub $field: f64,)*
             /// The number of distinct values; 0 if a draw is NaN.
             pub distinct: usize,
             /// Nested R-hat, once [`Summary::with_superchains`] has added it.
-            #[serde(with = "crate::number", default = "undefined", skip_serializing_if = "is_undefined")]
+            #[serde(with = "crate::support::number", default = "undefined", skip_serializing_if = "is_undefined")]
             pub rhat_nested: f64,
             /// Why some statistics are NaN.
             #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -136,13 +136,13 @@ impl Summary {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Mixing {
     /// Rank-normalised split R-hat, plain or folded.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub rhat: f64,
     /// The bulk ESS.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub ess_bulk: f64,
     /// The ESS of the 5% or 95% quantile.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub ess_tail: f64,
 }
 

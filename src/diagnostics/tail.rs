@@ -1,7 +1,7 @@
 //! Whether each draw is at most a quantile, as bits, so that lagged sums are population counts.
 
-use super::ess::Spread;
 use super::moments::mean_and_variance;
+use super::spread::Spread;
 use crate::math::simd::*;
 
 /// An indicator series, split into half-chains.

@@ -11,7 +11,7 @@ const EVEN_STEPS: usize = 48;
 /// One variable's exact posterior.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Exact {
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub(super) median: f64,
     /// At the [`probabilities`].
     pub(super) quantiles: Lines,

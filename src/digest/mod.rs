@@ -38,7 +38,7 @@ pub struct Digest {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sketch {
     name: String,
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     median: f64,
     #[serde(flatten)]
     mixing: Mixing,

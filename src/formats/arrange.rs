@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::draws::Columns;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// The chains of one file, with the sampler's own columns and any warm-up still in them.
 #[derive(Debug, Default)]

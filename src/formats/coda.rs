@@ -8,7 +8,7 @@ use super::delimited::cells::{self, Dialect};
 use super::delimited::{Lines, on_line};
 use super::names::canonical;
 use crate::draws::Columns;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// The variables, which each take `length` lines of a chain's file in turn.
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// Splits `b.1.2`, `b[1, 2]` or `b[1,2]` into `b` and its indices. Any other name has none.
 pub(super) fn parse(name: &str) -> (&str, Vec<u32>) {

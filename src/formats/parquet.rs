@@ -16,7 +16,7 @@ use parquet::schema::types::Type;
 use super::arrange::{Arrangement, Part, Roles};
 use super::names::{canonical, listed};
 use super::write::Stretch;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 fn unreadable(cause: ParquetError) -> Error {
     Error::new(format!("cannot be read as Parquet: {cause}"))

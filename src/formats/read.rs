@@ -13,7 +13,7 @@ use super::sampler::{SamplerRecord, is_sampler_column};
 use super::{coda, parquet, wide};
 use crate::diagnostics::Hamiltonian;
 use crate::draws::{Columns, Draws};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// The draws in some files, and what else the files say.
 #[derive(Debug, Clone)]

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use super::delimited::cells::{self, Dialect};
 use super::delimited::{Entry, Reader, Row, on_line};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// A CSV file in memory. A column's faults are raised only when it is asked for.
 #[derive(Debug)]

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::table::{Column, Table};
 use super::*;
 use crate::draws::{Columns, Draws};
-use crate::error::Result;
 use crate::random::{Random, Seed};
+use crate::support::error::Result;
 
 fn table(contents: impl AsRef<[u8]>) -> Result<Table> {
     Table::parse(Path::new("data.csv"), contents.as_ref())

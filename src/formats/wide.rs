@@ -7,8 +7,8 @@ use super::arrange::{Arrangement, Part, Roles};
 use super::delimited::{Entry, Layout, Line, Reader, Row, cells, on_line};
 use super::names::{canonical, listed};
 use super::stan::Comments;
-use crate::error::{Error, Result};
 use crate::math::buffer::Buffer;
+use crate::support::error::{Error, Result};
 
 /// Rows as they were read, in blocks that can be freed one by one while they are turned into columns.
 struct Blocks {

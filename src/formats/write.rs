@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{names, parquet};
 use crate::draws::{Columns, Draws};
-use crate::error::Result;
-use crate::files::write_atomically;
+use crate::support::error::Result;
+use crate::support::files::write_atomically;
 
 /// A file format for draws.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

@@ -1,7 +1,5 @@
 //! One chain's evaluator of a log density.
 
-use super::{Steps, Support};
-
 /// Evaluates a log density, up to a constant, at values of the parameters themselves. The harness
 /// keeps them inside their supports and adds any Jacobian. NaN or −∞ rejects a point.
 ///
@@ -22,12 +20,6 @@ pub trait Density {
     /// Why the last rejected point was rejected, for the message when no start can be found.
     fn rejection(&self) -> Option<&str> {
         None
-    }
-
-    /// Takes a random walk's `steps` within `supports`, or declines. [`Inlined`](super::Inlined) overrides it.
-    fn walk(&mut self, steps: &mut Steps, supports: &[Support]) -> bool {
-        let _ = (steps, supports);
-        false
     }
 }
 

@@ -1,34 +1,37 @@
 //! What a posterior is to the harness: the [`Model`], [`Density`] and [`Kernel`] traits.
 
+pub(crate) mod builtin;
 mod context;
 mod control;
 mod density;
+mod description;
+mod inverse;
 mod kernel;
 mod marginal;
 mod parameter;
+mod planned;
 mod slice;
-mod stan;
 mod target;
-mod walk;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 
 pub use context::Context;
-pub(crate) use context::Input;
 pub use control::Control;
 pub use density::Density;
+pub use description::{Description, Scatter};
+pub use inverse::Inverse;
 pub use kernel::{Block, Chain, Kernel, Trajectory, Transition};
 pub use marginal::{Component, Marginal};
 pub use parameter::{Parameter, Support};
+pub use planned::Need;
+pub(crate) use planned::Planned;
 pub(crate) use slice::slice_step;
-pub use stan::StanProgram;
-pub use target::{Evaluations, Space, Target};
-pub use walk::{Inlined, Steps};
+pub(crate) use target::finite_or_rejected;
+pub use target::{Space, Target};
 
 use crate::draws::Columns;
-use crate::error::{Error, Result};
 use crate::random::Random;
+use crate::support::error::{Error, Result};
 
 /// Values by variable name, an array's elements one by one: `beta[2]`.
 pub type Point = IndexMap<String, f64>;
@@ -43,11 +46,6 @@ pub trait Model: std::any::Any + Send + Sync {
 
     /// Whether [`Density::gradient`] gives a gradient.
     fn has_gradient(&self) -> bool {
-        true
-    }
-
-    /// Whether the parameters are the model's own, and not already mapped onto the real line.
-    fn has_constrained_space(&self) -> bool {
         true
     }
 
@@ -68,6 +66,11 @@ pub trait Model: std::any::Any + Send + Sync {
         false
     }
 
+    /// The way back from variables to parameters, which the score check needs. By default they are matched by name.
+    fn inverse(&self) -> Option<Inverse<'_>> {
+        Inverse::by_name(self.parameters(), &self.variables())
+    }
+
     /// Draws a dispersed start in unconstrained coordinates.
     fn disperse(&self, random: &mut Random, position: &mut [f64]) {
         position.fill_with(|| 4.0 * random.uniform() - 2.0);
@@ -78,14 +81,15 @@ pub trait Model: std::any::Any + Send + Sync {
         set_by_name(self.parameters(), init, parameters)
     }
 
-    /// A Gibbs kernel in the [constrained](Space::Constrained) space, or why there is none.
+    /// A Gibbs kernel in the [constrained](Space::Constrained) space, or why there is none. Each chain
+    /// makes its own, on its clock, so work that only this kernel needs belongs here.
     fn gibbs(&self) -> Result<Box<dyn Kernel + '_>> {
-        Err(Error::new("the model has no conjugate conditionals"))
+        Err(Need::Conditionals.unmet())
     }
 
     /// A kernel of independent draws in the [constrained](Space::Constrained) space, or why there is none.
     fn exact(&self) -> Result<Box<dyn Kernel + '_>> {
-        Err(Error::new("the model has no exact sampler"))
+        Err(Need::ExactDraws.unmet())
     }
 
     /// The exact posterior of the variable with this index, where it is known.
@@ -94,58 +98,10 @@ pub trait Model: std::any::Any + Send + Sync {
         None
     }
 
-    /// The data, in Stan's JSON form, for outside samplers.
-    fn data(&self) -> serde_json::Value {
-        serde_json::json!({})
+    /// The data as text in Stan's JSON format, for outside samplers.
+    fn data(&self) -> String {
+        "{}".into()
     }
-
-    /// The text of the file in which outside samplers get [`Self::data`].
-    fn data_text(&self) -> String {
-        self.data().to_string()
-    }
-
-    /// The Stan program that the model is, if it is one.
-    fn stan_program(&self) -> Option<&StanProgram> {
-        None
-    }
-
-    /// Whether the parameters and variables are known. Only a study that is merely planned may hold a
-    /// model that still has to be compiled.
-    fn is_built(&self) -> bool {
-        true
-    }
-
-    /// What reports show about the model itself.
-    fn describe(&self) -> Description {
-        Description::default()
-    }
-}
-
-/// What reports show about a model.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Description {
-    /// Things that the user should know, such as default priors and dropped rows.
-    pub notes: Vec<String>,
-    /// Least-squares estimates by variable name.
-    pub least_squares: Point,
-    /// The data of a regression on one predictor.
-    pub scatter: Option<Scatter>,
-}
-
-/// A bounded sample of the data of a straight-line fit.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Scatter {
-    /// The predictor's name, which is also the slope's.
-    pub x: String,
-    /// The response's name.
-    pub y: String,
-    /// The intercept's name, if there is one.
-    pub intercept: Option<String>,
-    /// The points shown.
-    pub points: Vec<[f64; 2]>,
-    /// The number of points in the data.
-    pub rows: usize,
 }
 
 /// Overwrites the `values` of those `parameters` that `init` names.

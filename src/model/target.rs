@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::parameter::Constrained;
-use super::walk::finite_or_rejected;
-use super::{Control, Density, Parameter, Steps, Support};
+use super::{Control, Density, Parameter, Support};
 
 /// The coordinates that a kernel moves in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +19,7 @@ pub enum Space {
 
 /// How often a density was evaluated. An evaluation with a gradient counts as both.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Evaluations {
+pub(crate) struct Counts {
     /// Evaluations of the log density.
     pub density: u64,
     /// Evaluations of its gradient.
@@ -36,12 +35,9 @@ pub struct Target<'a> {
     space: Space,
     control: &'a Control,
     bounded: Vec<(usize, Support, Constrained)>,
-    supports: Vec<Support>,
     parameters: Vec<f64>,
     scratch: Vec<f64>,
-    /// Working space for a walk.
-    points: Vec<f64>,
-    pub(crate) evaluations: Evaluations,
+    pub(crate) evaluations: Counts,
 }
 
 impl<'a> Target<'a> {
@@ -53,11 +49,9 @@ impl<'a> Target<'a> {
             space,
             control,
             bounded: bounded.map(|(index, parameter)| (index, parameter.support, Constrained::default())).collect(),
-            supports: parameters.iter().map(|parameter| parameter.support).collect(),
             parameters: vec![0.0; parameters.len()],
             scratch: vec![0.0; parameters.len()],
-            points: Vec::new(),
-            evaluations: Evaluations::default(),
+            evaluations: Counts::default(),
         }
     }
 
@@ -92,27 +86,6 @@ impl<'a> Target<'a> {
         })
     }
 
-    /// Takes the `steps` of a random walk.
-    pub fn walk(&mut self, steps: &mut Steps) {
-        if !self.is_transformed() && self.density.walk(steps, &self.supports) {
-            self.evaluations.density += steps.thresholds.len() as u64;
-            return;
-        }
-        // Points of known length stay in registers.
-        match steps.position.len() {
-            1 => steps.take([[0.0; 1]; 2], |point| self.log_density(point)),
-            2 => steps.take([[0.0; 2]; 2], |point| self.log_density(point)),
-            3 => steps.take([[0.0; 3]; 2], |point| self.log_density(point)),
-            4 => steps.take([[0.0; 4]; 2], |point| self.log_density(point)),
-            dimension => {
-                let mut points = std::mem::take(&mut self.points);
-                points.resize(2 * dimension, 0.0);
-                steps.take(<[_; 2]>::from(points.split_at_mut(dimension)), |point| self.log_density(point));
-                self.points = points;
-            }
-        }
-    }
-
     #[inline]
     fn is_transformed(&self) -> bool {
         self.space == Space::Unconstrained && !self.bounded.is_empty()
@@ -135,4 +108,10 @@ impl<'a> Target<'a> {
         }
         log_jacobian
     }
+}
+
+/// Turns NaN and +∞ into a rejection.
+#[inline(always)]
+pub(crate) fn finite_or_rejected(log_density: f64) -> f64 {
+    if log_density < f64::INFINITY { log_density } else { f64::NEG_INFINITY }
 }

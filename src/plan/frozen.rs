@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
-use crate::error::{Error, Result};
-use crate::files::write_atomically;
 use crate::model::Context;
 use crate::study::{Registry, Study};
+use crate::support::error::{Error, Result};
+use crate::support::files::write_atomically;
 
 const EXTENSION: &str = "frozen";
 
@@ -54,13 +54,12 @@ impl Plan {
     /// Copies the study and the files that it reads into `folder`, an absolute path.
     pub(crate) fn freeze(&self, folder: &Path) -> Result<()> {
         let mut copies = HashMap::new();
-        for input in &self.study.inputs {
-            let own_folder = folder.join(&input.content.to_hex()[..16]);
+        for (named, input) in &self.study.context.movable {
+            let own_folder = folder.join(&input.bytes.to_hex()[..16]);
             let copy = own_folder.join(input.path.file_name().unwrap_or_default());
-            if input.is_movable && copies.insert(input.named.clone(), copy.clone()).is_none() {
-                fs::create_dir_all(&own_folder).map_err(|cause| Error::io("create", &own_folder, cause))?;
-                write_atomically(&copy, |file| std::io::copy(&mut File::open(&input.path)?, file).map(drop))?;
-            }
+            fs::create_dir_all(&own_folder).map_err(|cause| Error::unsaved("create", &own_folder, cause))?;
+            write_atomically(&copy, |file| std::io::copy(&mut File::open(&input.path)?, file).map(drop))?;
+            copies.insert(named.clone(), copy);
         }
         let path = std::path::absolute(&self.study.path).map_err(Error::new)?;
         let frozen = Frozen { path, text: self.study.text.clone(), copies, fingerprint: self.fingerprint() };

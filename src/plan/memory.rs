@@ -2,8 +2,8 @@
 
 use super::{Plan, Run};
 use crate::diagnostics::scratch_bytes;
-use crate::error::{Error, Result};
-use crate::text::bytes;
+use crate::support::error::{Error, Result};
+use crate::support::text::bytes;
 
 /// A chain's record, and a variable's summary with its curve.
 const BYTES_PER_CHAIN: f64 = 600.0;
@@ -14,14 +14,13 @@ impl Plan {
     pub fn memory(&self, run: Run, threads: usize, keep_warmup: bool) -> f64 {
         let (setting, judged) = (&self.study.settings[run.setting], &self.judged[run.model]);
         let (chains, lengths, kept) = (setting.run.chains, setting.lengths, judged.kept.len());
-        let dimension = self.model(run.model).parameters().len();
+        let dimension = self.study.models[run.model].planned.dimension;
         let checkpoints = lengths.checkpoints().len();
         let rows = lengths.draws + checkpoints + if keep_warmup { lengths.dropped } else { 0 };
         let stored =
             chains as f64 * (8.0 * rows as f64 * kept as f64 + BYTES_PER_CHAIN) + BYTES_PER_VARIABLE * kept as f64;
         let blocks = (checkpoints + 16) * dimension.max(judged.all.len());
-        let sampling =
-            8.0 * (setting.chosen.built.value.working_floats(dimension) + blocks as f64) * threads.min(chains) as f64;
+        let sampling = 8.0 * (setting.sampler.working_floats(dimension) + blocks as f64) * threads.min(chains) as f64;
         let diagnosing = scratch_bytes(chains * lengths.draws) as f64 * threads.min(kept) as f64;
         stored + sampling + diagnosing
     }
@@ -34,7 +33,7 @@ impl Plan {
         else {
             return Ok(());
         };
-        let (model, setting) = (&self.study.models[run.model].chosen, &self.study.settings[run.setting].chosen);
+        let (model, setting) = (&self.study.models[run.model].entry, &self.study.settings[run.setting].entry);
         let problem = format!(
             "`{}` on `{}` needs {} of memory, and {} is allowed",
             setting.label,

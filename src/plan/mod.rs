@@ -16,13 +16,11 @@ pub use manifest::{FORMAT, Manifest, ModelInfo, Pair, RunId, SettingInfo};
 pub use shard::Shard;
 
 use crate::digest::Exact;
-use crate::error::Result;
-use crate::formats::names;
-use crate::machine::executable_hash;
 use crate::model::{Control, Model, Point};
 use crate::random::Seed;
 use crate::sampler::{Job, Sampled, Start};
-use crate::study::{Entry, ModelEntry, Revision, Setting, Study};
+use crate::study::{Entry, ModelEntry, Setting, Study};
+use crate::support::error::Result;
 use crate::verdict::truth::Truth;
 
 /// Raised by any change to the driver, the diagnostics or the checks that alters a run's record.
@@ -70,13 +68,20 @@ impl Plan {
         Self::build(study).map_err(|error| error.in_file(path))
     }
 
-    fn build(study: Study) -> Result<Self> {
-        let (judged, models): (Vec<_>, Vec<_>) =
-            study.models.iter().map(|model| describe_model(&study, model)).collect::<Result<_>>()?;
+    fn build(mut study: Study) -> Result<Self> {
+        let (judged, models): (Vec<_>, Vec<_>) = study
+            .models
+            .iter()
+            .zip(pairing::kept_variables(&study)?)
+            .map(|(model, kept)| describe_model(model, kept))
+            .collect::<Result<_>>()?;
         let mut pairs = pairing::pairs(&study)?;
         let mut copies = HashMap::new();
         for pair in &mut pairs {
-            let identity = identity(&study.models[pair.model], &judged[pair.model], &study.settings[pair.setting]);
+            let (model, setting) = (&study.models[pair.model], &study.settings[pair.setting]);
+            setting.sampler.declare(&model.entry.label, setting.run.chains, &mut study.context)?;
+            let declared = study.context.take_declared().environment.finalize();
+            let identity = identity(model, &judged[pair.model], setting).derive(declared.as_bytes());
             // Entries that differ only in name have the same draws, but each is timed and saved.
             let copy = *copies.entry(identity).and_modify(|copies| *copies += 1).or_insert(0);
             pair.runs = (1..=study.replicates)
@@ -103,8 +108,10 @@ impl Plan {
         };
         // Last, so that no mistake waits for a compiler.
         for pair in manifest.pairs.iter().filter(|pair| pair.not_applicable.is_none()) {
-            let (model, setting) = (&study.models[pair.model].chosen, &study.settings[pair.setting].chosen);
-            setting.built.value.prepare(&*model.built.value).map_err(|error| error.at(&setting.place))?;
+            let setting = &study.settings[pair.setting];
+            if let Some(model) = study.models[pair.model].loaded() {
+                setting.sampler.prepare(model).map_err(|error| error.at(&setting.entry.place))?;
+            }
         }
         Ok(Self { study, manifest, judged, runs })
     }
@@ -121,7 +128,7 @@ impl Plan {
 
     /// The model with this index in the [`Manifest`].
     pub fn model(&self, index: usize) -> &dyn Model {
-        &*self.study.models[index].chosen.built.value
+        self.study.models[index].loaded().expect("only `plan` and `submit --dry-run` leave a model unloaded")
     }
 
     /// The shard, from 1, of each of [`Self::runs`] when there are `count`.
@@ -140,16 +147,19 @@ impl Plan {
         let (model, setting, judged) =
             (&self.study.models[run.model], &self.study.settings[run.setting], &self.judged[run.model]);
         let start = start(model, setting, run.replicate, chain);
-        setting.chosen.built.value.sample(&Job {
+        setting.sampler.sample(&Job {
             model: self.model(run.model),
-            model_name: &model.chosen.label,
+            model_name: &model.entry.label,
             lengths: setting.lengths,
-            seed: start.seed.derive(setting.chosen.built.key.as_bytes()),
+            seed: start.seed.derive(setting.entry.origin.key.as_bytes()),
             chain,
             start,
             variables: &judged.all,
             kept: &judged.kept,
             keep_warmup,
+            scratch: &std::env::temp_dir(),
+            sparse: &[],
+            sparse_rows: &[],
             control,
         })
     }
@@ -157,12 +167,12 @@ impl Plan {
 
 /// The starts that the user gave for a pair.
 fn init<'a>(model: &'a ModelEntry, setting: &'a Setting) -> &'a [Point] {
-    if setting.chosen.init.is_empty() { &model.chosen.init } else { &setting.chosen.init }
+    if setting.entry.init.is_empty() { &model.entry.init } else { &setting.entry.init }
 }
 
 fn start<'a>(model: &'a ModelEntry, setting: &'a Setting, replicate: usize, chain: usize) -> Start<'a> {
     let index = setting.run.superchains.map_or(chain, |groups| chain / (setting.run.chains / groups));
-    let seed = Seed::new(setting.run.seed).derive(model.chosen.built.key.as_bytes()).derive(replicate.to_string());
+    let seed = Seed::new(setting.run.seed).derive(model.entry.origin.key.as_bytes()).derive(replicate.to_string());
     let init = init(model, setting);
     Start { seed, index, init: init.get(index).or(init.first()) }
 }
@@ -173,57 +183,30 @@ fn setting_key(setting: &Setting, init: &[Point]) -> String {
     init.sort_all_objects();
     let (lengths, run) = (setting.lengths, &setting.run);
     let shape = [run.chains, run.superchains.unwrap_or(0), lengths.dropped, lengths.draws, lengths.thin];
-    blake3::hash(format!("{} {shape:?} {init}", setting.chosen.built.key).as_bytes()).to_hex()[..16].into()
+    blake3::hash(format!("{} {shape:?} {init}", setting.entry.origin.key).as_bytes()).to_hex()[..16].into()
 }
 
 /// All that decides a pair's records. Labels, paths and thread counts stay out.
 fn identity(model: &ModelEntry, judged: &Judged, setting: &Setting) -> Seed {
-    let revision = |revision| match revision {
-        Revision::Number(number) => number.to_string(),
-        Revision::Executable => executable_hash().to_string(),
-    };
-    let reference = model.reference.as_ref().map(|input| input.content.to_string()).unwrap_or_default();
     Seed::new(setting.run.seed)
-        .derive(model.chosen.built.key.as_bytes())
+        .derive(model.entry.origin.key.as_bytes())
         .derive(setting_key(setting, init(model, setting)))
-        .derive(format!(
-            "{HARNESS_REVISION} {} {} {reference}",
-            revision(model.chosen.revision),
-            revision(setting.chosen.revision)
-        ))
-        .derive(
-            judged.names.join("\n")
-                + &setting.chosen.built.value.identity_on(&model.chosen.label, setting.run.chains).unwrap_or_default(),
-        )
+        .derive(format!("{HARNESS_REVISION} {} {}", model.entry.origin.environment, setting.entry.origin.environment))
+        .derive(judged.names.join("\n"))
+        .derive(model.reference.as_ref().map(|input| input.content.to_string()).unwrap_or_default())
 }
 
-fn describe_model(study: &Study, entry: &ModelEntry) -> Result<(Judged, ModelInfo)> {
-    let (chosen, model) = (&entry.chosen, &entry.chosen.built.value);
-    let all = model.variables();
-    let kept = match (&entry.variables, &study.variables) {
-        _ if !model.is_built() => Vec::new(),
-        (Some(patterns), _) => {
-            names::select(&all, patterns).map_err(|error| error.at("variables").at(&chosen.place))?
-        }
-        (None, Some(patterns)) => {
-            pairing::select_shared(study, &all, patterns).map_err(|error| error.at("variables"))?
-        }
-        (None, None) => (0..all.len()).collect(),
-    };
-    if kept.is_empty() && model.is_built() {
-        return Err(crate::error::Error::new("no variable is left to judge")
-            .fix("name at least one in `variables`")
-            .at(&chosen.place));
-    }
-    let mut description = model.describe();
+fn describe_model(entry: &ModelEntry, kept: Vec<usize>) -> Result<(Judged, ModelInfo)> {
+    let (chosen, all) = (&entry.entry, entry.planned.variables.clone());
+    let mut description = chosen.origin.description.clone();
     let truths = reference::truths(entry, &all, &kept, &mut description.notes)
         .map_err(|error| error.at("reference").at(&chosen.place))?;
     let info = ModelInfo {
         label: chosen.label.clone(),
         entry: chosen.place.clone(),
         kind: chosen.kind.clone(),
-        key: chosen.built.key.to_hex()[..16].into(),
-        dimension: model.parameters().len(),
+        key: chosen.origin.key.to_hex()[..16].into(),
+        dimension: entry.planned.dimension,
         variables: kept.len(),
         known: truths.iter().flatten().count(),
         swept: chosen.swept.clone(),
@@ -231,7 +214,8 @@ fn describe_model(study: &Study, entry: &ModelEntry) -> Result<(Judged, ModelInf
     };
     let curves = vec![OnceLock::new(); kept.len()];
     let names: Vec<String> = kept.iter().map(|&index| all[index].clone()).collect();
-    let parameters: HashSet<_> = model.parameters().iter().map(|parameter| &parameter.name).collect();
+    let parameters: HashSet<_> =
+        entry.loaded().into_iter().flat_map(Model::parameters).map(|parameter| &parameter.name).collect();
     let varies = |(name, truth): (&String, &Option<Truth>)| {
         parameters.contains(name) || truth.is_some_and(|truth| truth.quantiles[0] < truth.quantiles[2])
     };
@@ -240,7 +224,7 @@ fn describe_model(study: &Study, entry: &ModelEntry) -> Result<(Judged, ModelInf
 }
 
 fn describe_setting(setting: &Setting) -> SettingInfo {
-    let Setting { chosen, run, lengths, .. } = setting;
+    let Setting { entry: chosen, run, lengths, .. } = setting;
     let sampler: Entry =
         [("kind".into(), Value::from(chosen.kind.clone()))].into_iter().chain(chosen.values.clone()).collect();
     SettingInfo {
@@ -255,7 +239,7 @@ fn describe_setting(setting: &Setting) -> SettingInfo {
         draws: lengths.draws,
         thin: lengths.thin,
         superchains: run.superchains,
-        control: chosen.built.value.is_control(),
+        control: setting.sampler.is_control(),
         swept: chosen.swept.clone(),
     }
 }

@@ -1,30 +1,35 @@
 //! Which settings meet which models, and the checks that need both.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Pair, init, start};
-use crate::error::{Error, Result};
 use crate::formats::names;
-use crate::limits;
+use crate::model::set_by_name;
 use crate::study::{ModelEntry, Setting, Study};
+use crate::support::error::{Error, Result};
+use crate::support::limits;
 
 /// Every pair, model by model, with no runs yet.
 pub fn pairs(study: &Study) -> Result<Vec<Pair>> {
     study
         .settings
         .iter()
-        .try_for_each(|setting| check_setting(study, setting).map_err(|error| error.at(&setting.chosen.place)))?;
+        .try_for_each(|setting| check_setting(study, setting).map_err(|error| error.at(&setting.entry.place)))?;
     let mut pairs = Vec::new();
     for (model_index, model) in study.models.iter().enumerate() {
-        let mut checked = HashSet::new();
+        let (mut checked, mut unmet) = (HashSet::new(), HashMap::new());
         for (setting_index, setting) in study.settings.iter().enumerate().filter(|(_, setting)| meets(setting, model)) {
-            let sampler = &setting.chosen.built.value;
-            let not_applicable = misfit(setting, model).or_else(|| sampler.check(&*model.chosen.built.value).err());
+            let sampler = &setting.sampler;
+            let not_applicable = misfit(setting, model)
+                .or_else(|| {
+                    unmet.entry(sampler.needs()?).or_insert_with_key(|&need| model.planned.meets(need).err()).clone()
+                })
+                .or_else(|| sampler.check(model.loaded()?).err());
             // Most settings share the model's starts, and a density can be costly.
             let starts =
                 (init(model, setting).as_ptr(), sampler.space() as u8, setting.run.chains, setting.run.superchains);
             if not_applicable.is_none() && checked.insert(starts) {
-                let owner = if setting.chosen.init.is_empty() { &model.chosen.place } else { &setting.chosen.place };
+                let owner = if setting.entry.init.is_empty() { &model.entry.place } else { &setting.entry.place };
                 check_init(model, setting).map_err(|error| error.at("init").at(owner))?;
             }
             pairs.push(Pair {
@@ -39,14 +44,11 @@ pub fn pairs(study: &Study) -> Result<Vec<Pair>> {
 }
 
 fn meets(setting: &Setting, model: &ModelEntry) -> bool {
-    setting
-        .models
-        .as_ref()
-        .is_none_or(|names| names.contains(&model.chosen.name) || names.contains(&model.chosen.label))
+    setting.models.as_ref().is_none_or(|names| names.contains(&model.entry.name) || names.contains(&model.entry.label))
 }
 
 fn check_setting(study: &Study, setting: &Setting) -> Result<()> {
-    let known = || study.models.iter().flat_map(|model| [&model.chosen.name, &model.chosen.label]);
+    let known = || study.models.iter().flat_map(|model| [&model.entry.name, &model.entry.label]);
     if let Some(name) = setting.models.iter().flatten().find(|name| !known().any(|known| known == *name)) {
         return Err(Error::unknown("model", name, known().collect::<indexmap::IndexSet<_>>()).at("models"));
     }
@@ -67,10 +69,10 @@ fn check_setting(study: &Study, setting: &Setting) -> Result<()> {
 
 /// Whether a list of the setting has the wrong length for the model.
 fn misfit(setting: &Setting, model: &ModelEntry) -> Option<Error> {
-    let (key, count) = setting.chosen.built.value.per_parameter_option()?;
-    let dimension = model.chosen.built.value.parameters().len();
-    (count != dimension && model.chosen.built.value.is_built())
-        .then(|| Error::new(format!("{count} values, but `{}` has {dimension} parameters", model.chosen.label)).at(key))
+    let (key, count) = setting.sampler.per_parameter_option()?;
+    let dimension = model.planned.dimension;
+    (count != dimension && model.planned.has_shape())
+        .then(|| Error::new(format!("{count} values, but `{}` has {dimension} parameters", model.entry.label)).at(key))
 }
 
 fn check_init(entry: &ModelEntry, setting: &Setting) -> Result<()> {
@@ -80,14 +82,17 @@ fn check_init(entry: &ModelEntry, setting: &Setting) -> Result<()> {
     if given > 1 && given != groups {
         return Err(Error::new(format!("{given} starts for {groups} {word}")).fix("give one start, or one for each"));
     }
-    let model = &*entry.chosen.built.value;
-    if given == 0 || !model.is_built() {
+    if given == 0 || !entry.planned.has_shape() {
         return Ok(());
     }
+    let Some(model) = entry.loaded() else {
+        let (names, mut values) = (&entry.planned.settable, vec![0.0; entry.planned.settable.len()]);
+        return init(entry, setting).iter().try_for_each(|point| set_by_name(names, point, &mut values));
+    };
     let mut density = model.density();
     (0..given).try_for_each(|index| {
         let start = start(entry, setting, 1, index * (setting.run.chains / groups));
-        let found = start.find(model, &mut *density, setting.chosen.built.value.space());
+        let found = start.find(model, &mut *density, setting.sampler.space());
         found.map(drop).map_err(|error| if given > 1 { error.at(format!("[{index}]")) } else { error })
     })
 }
@@ -95,29 +100,48 @@ fn check_init(entry: &ModelEntry, setting: &Setting) -> Result<()> {
 /// The index of the setting that `baseline` names.
 pub fn baseline(study: &Study) -> Result<Option<usize>> {
     let Some(name) = &study.baseline else { return Ok(None) };
-    let labels = || study.settings.iter().map(|setting| &setting.chosen.label);
-    let error = || match study.settings.iter().find(|setting| setting.chosen.name == *name) {
+    let labels = || study.settings.iter().map(|setting| &setting.entry.label);
+    let error = || match study.settings.iter().find(|setting| setting.entry.name == *name) {
         Some(setting) => Error::new(format!("several settings are named `{name}`"))
-            .fix(format!("give one's label, such as `{}`", setting.chosen.label)),
+            .fix(format!("give one's label, such as `{}`", setting.entry.label)),
         None => Error::unknown("setting", name, labels()),
     };
     labels().position(|label| label == name).map(Some).ok_or_else(|| error().at("baseline"))
 }
 
-/// Those of one model's `variables` that the study's `patterns` select. A pattern need only match in some model.
-pub fn select_shared(study: &Study, variables: &[String], patterns: &[String]) -> Result<Vec<usize>> {
-    let mut selected = Vec::new();
-    for pattern in patterns.chunks(1) {
-        let mut models = study.models.iter().map(|model| &model.chosen.built.value);
-        let mut is_elsewhere =
-            || models.any(|model| !model.is_built() || names::select(&model.variables(), pattern).is_ok());
-        match names::select(variables, pattern) {
-            Ok(indices) => selected.extend(indices),
-            Err(_) if is_elsewhere() => {}
-            Err(error) => return Err(error),
+/// For each model, its variables that are kept: by its own `variables`, or else by the study's, each of which
+/// need only match in some model.
+pub fn kept_variables(study: &Study) -> Result<Vec<Vec<usize>>> {
+    let shared = study.variables.as_deref().unwrap_or_default();
+    let mut kept = vec![Vec::new(); study.models.len()];
+    for pattern in shared.chunks(1) {
+        let (mut is_used, mut refusal) = (false, None);
+        for (model, kept) in study.models.iter().zip(&mut kept) {
+            match names::select(&model.planned.variables, pattern) {
+                Ok(selected) => {
+                    kept.extend(selected);
+                    is_used = true;
+                }
+                Err(_) if !model.planned.has_shape() => is_used = true,
+                Err(error) if model.variables.is_none() => refusal = refusal.or(Some(error)),
+                Err(_) => {}
+            }
+        }
+        refusal.filter(|_| !is_used).map_or(Ok(()), |error| Err(error.at("variables")))?;
+    }
+    for (model, kept) in study.models.iter().zip(&mut kept).filter(|(model, _)| model.planned.has_shape()) {
+        let (all, place) = (&model.planned.variables, &model.entry.place);
+        match (&model.variables, &study.variables) {
+            (Some(own), _) => *kept = names::select(all, own).map_err(|error| error.at("variables").at(place))?,
+            (None, None) => *kept = (0..all.len()).collect(),
+            (None, Some(_)) => {
+                kept.sort_unstable();
+                kept.dedup();
+            }
+        }
+        if kept.is_empty() {
+            return Err(Error::new("no variable is left to judge").fix("name at least one in `variables`").at(place));
         }
     }
-    selected.sort_unstable();
-    selected.dedup();
-    Ok(selected)
+    Ok(kept)
 }

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::diagnostics::summarize;
-use crate::error::{Error, Result};
 use crate::formats::{names, read_draws};
-use crate::model::Input;
 use crate::study::{ModelEntry, parse, typed};
+use crate::support::error::{Error, Result};
+use crate::support::files::Snapshot;
 use crate::verdict::truth::Truth;
 use crate::verdict::{Verdict, convergence};
 
@@ -35,7 +35,7 @@ pub fn truths(
     notes: &mut Vec<String>,
 ) -> Result<Vec<Option<Truth>>> {
     let mut given = vec![None; variables.len()];
-    if let Some(Input { path, .. }) = model.reference.as_ref().filter(|_| !kept.is_empty()) {
+    if let Some(Snapshot { path, .. }) = model.reference.as_ref().filter(|_| !kept.is_empty()) {
         let (their_names, truths) = read(path, notes).map_err(|error| error.in_file(path))?;
         let matched = names::match_names(variables, &their_names);
         notes.extend(matched.note().map(|note| format!("reference: {note}")));
@@ -53,7 +53,7 @@ pub fn truths(
             notes.push(format!("the reference covers {covered} of {} variables", kept.len()));
         }
     }
-    let exact = |index| model.chosen.built.value.marginal(index).map(|marginal| Truth::exact(&marginal));
+    let exact = |index| model.loaded()?.marginal(index).map(|marginal| Truth::exact(&marginal));
     Ok(kept.iter().map(|&index| given[index].or_else(|| exact(index))).collect())
 }
 

@@ -6,7 +6,7 @@ use super::{Metric, Ranking, Row};
 use crate::formats::names::listed;
 use crate::sampler::Clock;
 use crate::store::{Measures, Results};
-use crate::text::counted;
+use crate::support::text::counted;
 
 /// Below this many CPU seconds a run's time is mostly cold caches and the clock's own cost.
 pub const SHORTEST_TIMED: f64 = 1e-3;

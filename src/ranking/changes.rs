@@ -8,9 +8,9 @@ use super::cautions::SHORTEST_TIMED;
 use super::estimate::Estimate;
 use super::posterior::Posterior;
 use super::{ALPHA, Comparison, Metric, Row};
-use crate::error::Result;
 use crate::plan::Pair;
 use crate::store::{Measures, Results, Status};
+use crate::support::error::Result;
 use crate::verdict::Verdict;
 
 /// What counts as a regression.

@@ -1,7 +1,7 @@
 //! A ranking in a sentence.
 
 use super::{ALPHA, Metric, Row};
-use crate::text::significant;
+use crate::support::text::significant;
 use crate::verdict::Verdict;
 
 pub fn conclusion(rows: &[Row], disagreement: bool, by: Metric) -> String {

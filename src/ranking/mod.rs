@@ -17,8 +17,8 @@ pub use metric::Metric;
 pub use overall::Overall;
 pub use row::Row;
 
-use crate::error::Result;
 use crate::store::Results;
+use crate::support::error::Result;
 use crate::verdict::Verdict;
 use estimate::Estimate;
 use posterior::{Extremes, Posterior};

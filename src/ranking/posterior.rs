@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 
 use crate::diagnostics::Summary;
-use crate::error::Result;
 use crate::math::tails::{beyond, normal_quantile, z_score};
 use crate::store::Saved;
-use crate::text::significant;
+use crate::support::error::Result;
+use crate::support::text::significant;
 
 /// How often runs of one posterior may be said to differ.
 const FALSE_ALARMS: f64 = 0.005;

@@ -51,7 +51,7 @@ pub struct Row {
     /// The least ESS per evaluation of the gradient.
     pub ess_per_gradient: Option<f64>,
     /// The largest R-hat of any variable.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub rhat: f64,
     /// The least bulk ESS of any variable.
     pub ess_bulk: f64,

@@ -4,10 +4,10 @@ use std::io;
 use std::path::Path;
 
 use super::{html, summary};
-use crate::error::Result;
-use crate::files::write_atomically;
 use crate::ranking::Comparison;
 use crate::store::Results;
+use crate::support::error::Result;
+use crate::support::files::write_atomically;
 
 /// The name of the summary in a results folder.
 pub const SUMMARY: &str = "summary.json";

@@ -3,7 +3,7 @@
 use super::terminal::{troubles, with_interval};
 use crate::plan::Manifest;
 use crate::ranking::{Comparison, Metric, Ranking, Row};
-use crate::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable};
+use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable};
 
 /// These keep a comment readable; the rest is counted.
 const MOST_MODELS: usize = 10;

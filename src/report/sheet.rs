@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::text::printable;
+use crate::support::text::printable;
 
 pub struct Sheet<'a> {
     writer: csv::Writer<&'a mut dyn Write>,

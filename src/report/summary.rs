@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::sheet::Sheet;
-use crate::machine::Host;
 use crate::plan::{FORMAT, Pair, RunId};
 use crate::ranking::{Comparison, Metric};
 use crate::sampler::Clock;
 use crate::store::{BurnIn, CurvePoint, Details, Evaluations, Needed, Phases, Results, Saved, Status, Variable};
+use crate::support::machine::Host;
 use crate::verdict::Verdict;
 
 /// One run as users see it. What is unknown or undefined is null.
@@ -44,7 +44,7 @@ struct Run<'a> {
     chain_wall_seconds: Option<Phases>,
     wall_seconds: Option<f64>,
     evaluations: Option<Evaluations>,
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     max_rhat: f64,
     min_ess_bulk: Option<f64>,
     min_ess_tail: Option<f64>,

@@ -2,7 +2,7 @@
 
 use console::{Alignment, Style, measure_text_width, pad_str};
 
-use crate::text::printable;
+use crate::support::text::printable;
 use crate::verdict::Verdict;
 
 /// The priority of a column that is never left out.

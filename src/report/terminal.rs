@@ -7,7 +7,7 @@ use super::table::{ALWAYS, Column, Table, paragraph};
 use crate::plan::{Manifest, ModelInfo};
 use crate::ranking::{Comparison, Metric, Overall, Ranking, Row};
 use crate::store::{BurnIn, Spread};
-use crate::text::{UNDEFINED, amount, counted, duration, fixed, significant};
+use crate::support::text::{UNDEFINED, amount, counted, duration, fixed, significant};
 use crate::verdict::Verdict;
 
 /// More rows than these are counted and left to the files.

@@ -1,13 +1,13 @@
 //! From a run's chains to its record: variable by variable, and then as a whole.
 
 use super::{burn_in, curve};
-use crate::clock::Seconds;
 use crate::diagnostics::{Hamiltonian, Mixing, Summary, summarize};
 use crate::digest::{Digest, Exact, Source, worst_first};
 use crate::draws::{Columns, Draws};
 use crate::plan::{Plan, Run};
 use crate::sampler::{ChainStats, Sampled};
 use crate::store::{CurvePoint, Details, Evaluations, Measures, Phases, Trajectories, Variable};
+use crate::support::clock::Seconds;
 use crate::verdict::{self, Check, Errors, Finding, Verdict, truth};
 
 /// About as many variables as a report can plot in all, and the most that it plots of one run.

@@ -3,8 +3,8 @@
 use crate::diagnostics::Summary;
 use crate::draws::Columns;
 use crate::math::tails::beyond;
-use crate::number::Number;
 use crate::store::{BurnIn, Spread};
+use crate::support::number::Number;
 use crate::verdict::truth::{PROBABILITIES, Truth, quantile_miss};
 
 /// Fewer chains show too little of a distribution.

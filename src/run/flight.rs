@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 
 use super::Shared;
 use super::analysis::{Analysed, Chains};
-use crate::error::{Error, Result};
-use crate::machine::Host;
 use crate::model::Control;
 use crate::plan::Run;
 use crate::sampler::Sampled;
 use crate::store::{Details, Line, Record, SavedChains, Status};
+use crate::support::error::{Error, Result};
+use crate::support::machine::Host;
 
 /// What a flight sends when it ends.
 pub enum Landing {
@@ -159,7 +159,7 @@ impl Flight {
         for chain in std::iter::from_fn(next) {
             match guarded(|| self.sample(chain, &self.lanes[lane])) {
                 Ok(sampled) => lock(&self.state).chains.push((chain, sampled)),
-                Err(error) if error.is_fatal() => self.break_down(error),
+                Err(error) if error.blame() != crate::support::error::Blame::Input => self.break_down(error),
                 Err(error) => {
                     self.quote_after_timeout(chain, &error);
                     self.fail(Status::Failed, format!("chain {}: {error}", chain + 1));

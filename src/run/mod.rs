@@ -12,12 +12,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, SystemTime};
 
-use crate::error::{Error, Result};
 use crate::formats::{ChainTimes, DrawsFormat, draws_paths, write_draws};
-use crate::machine::{self, Host};
 use crate::plan::{Plan, Run, Shard};
 use crate::store::{Folder, Lock, Record, Results, Status};
 use crate::study::Setting;
+use crate::support::error::{Error, Result};
+use crate::support::machine::{self, Host};
 use analysis::Chains;
 
 /// How the names of the pool's threads start.

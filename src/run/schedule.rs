@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use super::flight::{Flight, Landing};
 use super::{Event, Shared};
-use crate::error::{Error, Result};
 use crate::plan::Run;
 use crate::store::Saved;
+use crate::support::error::{Error, Result};
 
 /// How often deadlines, interrupts and progress are looked at.
 const TICK: Duration = Duration::from_millis(25);

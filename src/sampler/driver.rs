@@ -1,12 +1,12 @@
 //! The one loop that owns warm-up, thinning, recording, timing and stopping for every kernel.
 
 use super::{ChainStats, Job, Sampled};
-use crate::clock::{Seconds, Stopwatch};
 use crate::diagnostics::Hamiltonian;
 use crate::draws::Columns;
-use crate::error::{Error, Result};
 use crate::model::{Block, Chain, Kernel, Space, Target};
 use crate::random::Random;
+use crate::support::clock::{Seconds, Stopwatch};
+use crate::support::error::{Error, Result};
 
 /// Runs `job` with the kernel that `make_kernel` builds for a chain that moves in `space`.
 pub fn drive<'k>(
@@ -66,6 +66,7 @@ impl<'a> Recorder<'a> {
         let sampled = Sampled {
             draws: touched(lengths.draws),
             warmup: touched(if job.keep_warmup { lengths.dropped } else { 0 }),
+            sparse: Columns::zeros(job.sparse.len(), job.sparse_rows.len()),
             ..Sampled::default()
         };
         let variables = Columns::zeros(job.variables.len(), block_rows);
@@ -164,6 +165,7 @@ impl<'a> Recorder<'a> {
             if block.positions.rows() > 0 {
                 self.derive(&mut block.positions, Some(&mut random));
                 copy_rows(&self.variables, job.kept, &mut self.sampled.draws, draw);
+                self.record_sparse(draw);
                 draw += block.positions.rows();
             }
         }
@@ -186,6 +188,9 @@ impl<'a> Recorder<'a> {
         positions.set_rows(1);
         positions.set_row(0, start);
         self.derive(positions, None);
+        if job.lengths.row_of(0) == 0 {
+            self.record_sparse(0);
+        }
         let Sampled { draws, warmup, checkpoints, .. } = &mut self.sampled;
         let kept_start = (job.lengths.row_of(0) == 0).then_some(draws);
         for rows in [warmup, checkpoints].into_iter().chain(kept_start).filter(|rows| rows.rows() > 0) {
@@ -197,6 +202,17 @@ impl<'a> Recorder<'a> {
             batch.chunks(dimension).enumerate().for_each(|(row, position)| positions.set_row(row, position));
             self.derive(positions, Some(&mut random));
             copy_rows(&self.variables, job.kept, &mut self.sampled.checkpoints, 1 + index * self.block_rows);
+        }
+    }
+
+    /// Records the sparse variables of `self.variables`, whose first row is the kept draw `first`.
+    fn record_sparse(&mut self, first: usize) {
+        let Job { sparse, sparse_rows, .. } = *self.job;
+        let [start, end] =
+            [first, first + self.variables.rows()].map(|draw| sparse_rows.partition_point(|&row| row < draw));
+        for (&variable, column) in sparse.iter().zip(self.sampled.sparse.iter_mut()) {
+            let values = self.variables.column(variable);
+            (start..end).for_each(|index| column[index] = values[sparse_rows[index] - first]);
         }
     }
 

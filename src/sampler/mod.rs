@@ -1,7 +1,9 @@
 //! What a sampler is to the harness: something that runs one whole chain.
 
+pub(crate) mod algorithm;
 mod driver;
 mod lengths;
+pub(crate) mod outside;
 mod start;
 
 use serde::{Deserialize, Serialize};
@@ -10,19 +12,24 @@ pub use driver::drive;
 pub use lengths::Lengths;
 pub use start::Start;
 
-use crate::clock::Seconds;
 use crate::diagnostics::Hamiltonian;
 use crate::draws::Columns;
-use crate::error::Result;
-use crate::model::{Control, Model, Space};
+use crate::model::{Context, Control, Model, Need, Space};
 use crate::random::Seed;
+pub use crate::support::clock::Seconds;
+use crate::support::error::Result;
 
 /// A sampler with all its values chosen. Most hand a [`Kernel`](crate::model::Kernel) to [`drive`].
 pub trait Sampler: Send + Sync {
     /// Runs one chain. Once `job.control` is stopped it should return soon, with anything.
     fn sample(&self, job: &Job) -> Result<Sampled>;
 
-    /// Says why this sampler cannot work on `model`, if it cannot.
+    /// What it needs of a model beyond the density.
+    fn needs(&self) -> Option<Need> {
+        None
+    }
+
+    /// Says what else keeps this sampler from working on `model`, if anything does.
     fn check(&self, model: &dyn Model) -> Result<()> {
         let _ = model;
         Ok(())
@@ -34,10 +41,15 @@ pub trait Sampler: Send + Sync {
         Ok(())
     }
 
-    /// What its draws depend on beyond its entry, if that changes with the model's label or the number of chains.
-    fn identity_on(&self, model_name: &str, chains: usize) -> Option<String> {
-        let _ = (model_name, chains);
-        None
+    /// Tells `context` what its draws depend on beyond its entry, given the model's label and the number of chains.
+    fn declare(&self, model_name: &str, chains: usize, context: &mut Context) -> Result<()> {
+        let _ = (model_name, chains, context);
+        Ok(())
+    }
+
+    /// Whether it runs another program.
+    fn is_outside(&self) -> bool {
+        false
     }
 
     /// The coordinates that it moves in.
@@ -82,11 +94,17 @@ pub struct Job<'a> {
     pub kept: &'a [usize],
     /// Whether to keep the start and every warm-up row too.
     pub keep_warmup: bool,
+    /// The folder in which an outside program's files go.
+    pub scratch: &'a std::path::Path,
+    /// Variables that are not kept, and are wanted at the draws of [`Self::sparse_rows`] if the sampler has them.
+    pub sparse: &'a [usize],
+    /// The kept draws at which those are wanted, rising.
+    pub sparse_rows: &'a [usize],
     /// Takes progress and gives the order to stop.
     pub control: &'a Control,
 }
 
-/// One finished chain. Each matrix has a column per kept variable.
+/// One finished chain. Its matrices have a column per kept variable, unless they say otherwise.
 #[derive(Debug, Clone, Default)]
 pub struct Sampled {
     /// The kept draws.
@@ -95,6 +113,8 @@ pub struct Sampled {
     pub warmup: Columns,
     /// The rows at [`Lengths::checkpoints`], or none if the sampler does not show its warm-up.
     pub checkpoints: Columns,
+    /// A column for each of [`Job::sparse`] and a row for each of [`Job::sparse_rows`], or nothing.
+    pub sparse: Columns,
     /// What the chain cost and how it moved.
     pub stats: ChainStats,
 }
@@ -110,6 +130,10 @@ pub struct ChainStats {
     pub sampling: Seconds,
     /// Where these times come from.
     pub clock: Clock,
+    /// Whether the evaluations are an outside program's own word.
+    pub has_reported_counts: bool,
+    /// The CPU seconds that an outside program's processes were measured to take.
+    pub process_seconds: Option<f64>,
     /// Evaluations of the log density, those with a gradient included.
     pub density_evaluations: Option<u64>,
     /// Evaluations of the gradient.

@@ -1,8 +1,8 @@
 //! Where a chain starts.
 
-use crate::error::{Error, Result};
 use crate::model::{Density, Model, Parameter, Point, Space};
 use crate::random::{Random, Seed};
+use crate::support::error::{Error, Result};
 
 /// The recipe for a start. It leaves out the sampler, so that all settings start alike.
 #[derive(Debug, Clone, Copy)]

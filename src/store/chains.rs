@@ -9,11 +9,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::draws::Columns;
-use crate::error::{Error, Result};
-use crate::files::write_atomically;
-use crate::machine::Host;
 use crate::plan::RunId;
 use crate::sampler::{ChainStats, Sampled};
+use crate::support::error::{Error, Result};
+use crate::support::files::write_atomically;
+use crate::support::machine::Host;
 
 /// The saved chains of one run.
 #[derive(Debug)]
@@ -77,7 +77,8 @@ impl SavedChains {
             });
             let mut checksum = [0; blake3::OUT_LEN];
             reader.read_exact(&mut checksum)?;
-            let sampled = Sampled { draws: draws?, warmup: warmup?, checkpoints: checkpoints?, stats };
+            let sampled =
+                Sampled { draws: draws?, warmup: warmup?, checkpoints: checkpoints?, stats, ..Sampled::default() };
             Ok((hasher.finalize() == checksum).then_some((sampled, wall_seconds, host)))
         };
         load().ok().flatten()

@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use super::chains::SavedChains;
 use super::log::{self, Saved, Writer};
-use crate::error::{Error, Result};
-use crate::files::write_atomically;
 use crate::plan::{FORMAT, Manifest, RunId};
+use crate::support::error::{Error, Result};
+use crate::support::files::write_atomically;
 
 /// Holds all that is saved. It is made first and in one step, so it also marks the folder as ours.
 const SAVED: &str = "saved-runs";

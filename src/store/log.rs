@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 
 use super::{CurvePoint, Details, Record};
 use crate::digest::Digest;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 const CHECKSUM: usize = 16;
 

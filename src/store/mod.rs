@@ -16,8 +16,8 @@ pub use record::{
     BurnIn, CurvePoint, Details, Evaluations, Measures, Needed, Phases, Record, Spread, Status, Trajectories, Variable,
 };
 
-use crate::error::{Error, Result};
 use crate::plan::{Manifest, Pair, RunId};
+use crate::support::error::{Error, Result};
 
 /// A study's saved runs.
 #[derive(Debug)]

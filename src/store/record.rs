@@ -4,9 +4,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostics::{Mixing, Summary};
-use crate::machine::Host;
 use crate::plan::RunId;
 use crate::sampler::Clock;
+use crate::support::machine::Host;
 use crate::verdict::{Errors, Finding, Verdict};
 
 /// How a run ended.
@@ -128,12 +128,12 @@ pub struct Measures {
     /// The largest R-hat, and the least bulk and tail ESS, of any variable.
     pub worst: Mixing,
     /// The least bulk, tail or sd ESS of any variable.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub min_ess: f64,
     /// The variable that has it.
     pub worst_variable: Option<String>,
     /// The largest error of a mean (or median) against the truth, in posterior sds.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub max_error: f64,
     /// What it takes to reach R-hat 1.01 and ESS 400.
     pub needed: Option<Needed>,
@@ -149,13 +149,13 @@ pub struct Trajectories {
     /// How many were cut off at the greatest depth.
     pub saturated: usize,
     /// The mean tree depth.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub tree_depth: f64,
     /// The chains' mean step size.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub step_size: f64,
     /// The least E-BFMI of any chain.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub e_bfmi: f64,
 }
 
@@ -187,9 +187,9 @@ pub struct Spread {
     /// The variable that was furthest from its posterior.
     pub variable: String,
     /// Its mean and sd across chains.
-    pub across_chains: [crate::number::Number; 2],
+    pub across_chains: [crate::support::number::Number; 2],
     /// Its mean and sd in the posterior.
-    pub posterior: [crate::number::Number; 2],
+    pub posterior: [crate::support::number::Number; 2],
 }
 
 /// The large part of a saved run, which is read only when it is needed.
@@ -223,6 +223,6 @@ pub struct CurvePoint {
     #[serde(flatten)]
     pub mixing: Mixing,
     /// The largest error of a mean (or median), in posterior sds.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub error: f64,
 }

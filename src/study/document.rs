@@ -6,7 +6,7 @@ use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// An object of the study file.
 pub type Entry = Map<String, Value>;

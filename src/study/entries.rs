@@ -6,19 +6,20 @@ use serde_json::Value;
 
 use super::document::{Entry, typed};
 use super::keys::{ModelKeys, RunKeys, SamplerKeys, starts};
-use super::kind::{Built, Kind, Revision, keys_of, schema_of};
+use super::kind::{Kind, Origin, Revision, keys_of, schema_of};
 use super::labels::Traits;
 use super::sweep::{Grid, Swept};
-use crate::error::{Error, Result};
-use crate::model::{Context, Input, Model, Point};
+use crate::model::{Context, Model, Planned, Point};
 use crate::sampler::{Lengths, Sampler};
+use crate::support::error::{Error, Result};
+use crate::support::files::Snapshot;
 
 pub static MODEL_SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<ModelKeys>);
 pub static SAMPLER_SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<SamplerKeys>);
 pub static RUN_SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<RunKeys>);
 
-/// One model or sampler with all its values chosen.
-pub struct Chosen<T: ?Sized> {
+/// What a model and a setting both have.
+pub struct Member {
     /// Its name, then the values that set it apart.
     pub label: String,
     /// The name in its entry, or its kind.
@@ -27,7 +28,7 @@ pub struct Chosen<T: ?Sized> {
     pub place: String,
     pub kind: String,
     pub revision: Revision,
-    pub built: Built<T>,
+    pub origin: Origin,
     /// Its kind's options as they were given, and the defaults of the rest.
     pub values: Entry,
     pub swept: Vec<Swept>,
@@ -37,28 +38,37 @@ pub struct Chosen<T: ?Sized> {
 
 /// A model of the study.
 pub struct ModelEntry {
-    pub chosen: Chosen<dyn Model>,
-    pub reference: Option<Input>,
+    pub entry: Member,
+    pub planned: Planned,
+    pub reference: Option<Snapshot>,
     pub variables: Option<Vec<String>>,
+}
+
+impl ModelEntry {
+    /// The model, unless the study is only planned and it would have had to be loaded.
+    pub fn loaded(&self) -> Option<&dyn Model> {
+        self.planned.model.as_deref()
+    }
 }
 
 /// A setting of the study.
 pub struct Setting {
-    pub chosen: Chosen<dyn Sampler>,
+    pub entry: Member,
+    pub sampler: Box<dyn Sampler>,
     pub models: Option<Vec<String>>,
     pub run: RunKeys,
     pub lengths: Lengths,
 }
 
 /// An entry whose kind is known and whose sweeps are found.
-pub struct Family<'a, T: ?Sized> {
+pub struct SweptEntry<'a, T> {
     place: String,
     pub grid: Grid,
     kinds: &'a [Kind<T>],
     common: Vec<&'a Value>,
 }
 
-impl<'a, T: ?Sized> Family<'a, T> {
+impl<'a, T> SweptEntry<'a, T> {
     pub fn new(place: String, entry: Entry, kinds: &'a [Kind<T>], common: &[&'a Value]) -> Result<Self> {
         // A swept kind is looked up once it has a value.
         let own = kinds.iter().find(|kind| entry.get("kind").is_some_and(|name| *name == kind.name));
@@ -72,19 +82,19 @@ impl<'a, T: ?Sized> Family<'a, T> {
     pub fn expand<R>(
         &self,
         context: &mut Context,
-        mut finish: impl FnMut(Chosen<T>, &Value, &mut Context) -> Result<R>,
+        mut finish: impl FnMut(T, Member, &Value, &mut Context) -> Result<R>,
     ) -> Result<Vec<(R, Traits)>> {
         let expand = |(entry, swept): (Entry, Vec<Swept>)| {
-            let chosen = self.choose(&entry, swept, context)?;
+            let (built, member) = self.build(&entry, swept, context)?;
             let mut given = entry.clone();
             given.retain(|key, _| key != "name" && key != "models");
-            let traits = Traits { name: chosen.name.clone(), given, resolved: chosen.values.clone() };
-            Ok((finish(chosen, &entry.into(), context)?, traits))
+            let traits = Traits { name: member.name.clone(), given, resolved: member.values.clone() };
+            Ok((finish(built, member, &entry.into(), context)?, traits))
         };
         self.grid.entries().map(expand).collect::<Result<_>>().map_err(|error| error.at(&self.place))
     }
 
-    fn choose(&self, entry: &Entry, swept: Vec<Swept>, context: &mut Context) -> Result<Chosen<T>> {
+    fn build(&self, entry: &Entry, swept: Vec<Swept>, context: &mut Context) -> Result<(T, Member)> {
         let names = || self.kinds.iter().map(|kind| kind.name.as_str());
         let Some(Value::String(name)) = entry.get("kind") else {
             return Err(
@@ -97,20 +107,21 @@ impl<'a, T: ?Sized> Family<'a, T> {
             .find(|kind| kind.name == *name)
             .ok_or_else(|| Error::unknown("kind", name, names()).at("kind"))?;
         let (given, _) = split(entry, kind.schema(), &self.common, &["kind"])?;
-        let built = kind.build(given.clone(), context)?;
-        let mut values = built.options.clone();
+        let (built, origin) = kind.build(given.clone(), context)?;
+        let mut values = origin.options.clone();
         values.extend(given);
-        Ok(Chosen {
+        let member = Member {
             label: String::new(),
             name: entry.get("name").and_then(Value::as_str).unwrap_or(name).into(),
             place: self.place.clone(),
             kind: name.clone(),
             revision: kind.revision,
-            built,
+            origin,
             values,
             swept,
             init: entry.get("init").filter(|init| !init.is_null()).map_or(Ok(Vec::new()), starts)?,
-        })
+        };
+        Ok((built, member))
     }
 }
 
@@ -126,16 +137,16 @@ pub fn split(entry: &Entry, own: &Value, common: &[&Value], extra: &[&str]) -> R
     }
 }
 
-pub fn model(chosen: Chosen<dyn Model>, entry: &Value, context: &mut Context) -> Result<ModelEntry> {
-    let ModelKeys { reference, variables, .. } = typed(entry)?;
-    if chosen.built.value.is_built() && chosen.built.value.parameters().is_empty() {
+pub fn model(planned: Planned, entry: Member, keys: &Value, context: &mut Context) -> Result<ModelEntry> {
+    let ModelKeys { reference, variables, .. } = typed(keys)?;
+    if planned.has_shape() && planned.dimension == 0 {
         return Err(Error::new("the model has no parameters").fix("leave at least one free"));
     }
-    let reference = reference.map(|path| context.input(path).map_err(|error| error.at("reference"))).transpose()?;
-    Ok(ModelEntry { chosen, reference: reference.and(context.inputs.last().cloned()), variables })
+    let reference = reference.map(|path| context.locate(&path).map_err(|error| error.at("reference"))).transpose()?;
+    Ok(ModelEntry { entry, planned, reference, variables })
 }
 
-pub fn setting(chosen: Chosen<dyn Sampler>, entry: &Value, _: &mut Context) -> Result<Setting> {
-    let (SamplerKeys { models, .. }, run): (_, RunKeys) = (typed(entry)?, typed(entry)?);
-    Ok(Setting { chosen, models, lengths: run.lengths()?, run })
+pub fn setting(sampler: Box<dyn Sampler>, entry: Member, keys: &Value, _: &mut Context) -> Result<Setting> {
+    let (SamplerKeys { models, .. }, run): (_, RunKeys) = (typed(keys)?, typed(keys)?);
+    Ok(Setting { entry, sampler, models, lengths: run.lengths()?, run })
 }

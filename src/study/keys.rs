@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::document::Entry;
-use crate::error::{Error, Result, require_count, require_positive};
-use crate::limits;
 use crate::model::Point;
 use crate::sampler::Lengths;
+use crate::support::error::{Error, Result, require_count, require_positive, require_share};
+use crate::support::limits;
 
 /// A study: models, and the sampler settings to race on them.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -27,10 +27,17 @@ pub struct StudyKeys {
     pub baseline: Option<String>,
     /// Names or globs of the variables that are reported and judged; by default all.
     pub variables: Option<Vec<String>>,
+    /// The share of transitions that may diverge in a setting that passes.
+    #[serde(default = "one_in_a_thousand")]
+    pub max_divergence_rate: f64,
     /// The posteriors.
     pub models: Vec<Entry>,
     /// The sampler settings.
     pub samplers: Vec<Entry>,
+}
+
+fn one_in_a_thousand() -> f64 {
+    0.001
 }
 
 fn five() -> usize {
@@ -151,12 +158,7 @@ impl RunKeys {
         require_count("iterations", self.iterations.unwrap_or(1), 1, limits::ITERATIONS)?;
         require_count("superchains", self.superchains.unwrap_or(2), 2, limits::CHAINS)?;
         require_positive("timeout_seconds", self.timeout_seconds.unwrap_or(1.0))?;
-        match self.warmup_fraction {
-            Some(share) if !(0.0..1.0).contains(&share) => Err(Error::new(format!("{share} is out of range"))
-                .fix("give a share from 0 to below 1")
-                .at("warmup_fraction")),
-            _ => Ok(()),
-        }
+        require_share("warmup_fraction", self.warmup_fraction.unwrap_or(0.5))
     }
 
     /// Checks the values together, and gives the lengths.

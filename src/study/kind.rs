@@ -8,8 +8,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::document::{Entry, typed};
-use crate::error::{Error, Result};
-use crate::model::Context;
+use crate::model::{Context, Description};
+use crate::support::error::{Error, Result};
+use crate::support::files::Snapshot;
+use crate::support::machine::executable_hash;
 
 /// What says that a kind's code has changed, which makes its saved runs stale.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,10 +27,10 @@ pub trait Options: Serialize + DeserializeOwned + JsonSchema {}
 
 impl<T: Serialize + DeserializeOwned + JsonSchema> Options for T {}
 
-type Build<T> = dyn Fn(&Value, &mut Context) -> Result<(Box<T>, Value)> + Send + Sync;
+type Build<T> = dyn Fn(&Value, &mut Context) -> Result<(T, Value)> + Send + Sync;
 
 /// One kind in the registry.
-pub struct Kind<T: ?Sized> {
+pub struct Kind<T> {
     pub name: String,
     pub revision: Revision,
     schema: OnceLock<Value>,
@@ -36,20 +38,24 @@ pub struct Kind<T: ?Sized> {
     build: Box<Build<T>>,
 }
 
-/// A model or sampler, and what it was built from.
-pub struct Built<T: ?Sized> {
-    pub value: Box<T>,
+/// What a model or sampler was built from.
+pub struct Origin {
     /// The typed options, after defaults.
     pub options: Entry,
-    /// The hash of the kind, the options and the contents of their files.
+    /// The hash of the kind, its values and the contents of their files. Seeds come from this.
     pub key: blake3::Hash,
+    /// The hash of the code, programs and compilers that it runs on.
+    pub environment: blake3::Hash,
+    /// The files that are read again while it runs.
+    pub watched: Vec<Snapshot>,
+    pub description: Description,
 }
 
-impl<T: ?Sized> Kind<T> {
+impl<T> Kind<T> {
     pub fn new<O: Options>(
         name: &str,
         revision: Revision,
-        build: impl Fn(&O, &mut Context) -> Result<Box<T>> + Send + Sync + 'static,
+        build: impl Fn(&O, &mut Context) -> Result<T> + Send + Sync + 'static,
     ) -> Self {
         let build = move |entry: &Value, context: &mut Context| {
             let options: O = typed(entry)?;
@@ -69,21 +75,37 @@ impl<T: ?Sized> Kind<T> {
         self.schema.get_or_init(self.make_schema)
     }
 
-    pub fn build(&self, options: Entry, context: &mut Context) -> Result<Built<T>> {
-        let known_inputs = context.inputs.len();
-        let (value, options) = (self.build)(&options.into(), context)?;
-        let mut options = if let Value::Object(options) = options { options } else { Entry::new() };
-        // An option that a later version adds must not change the identity of entries that leave it out.
-        options.retain(|_, value| !value.is_null());
-        let mut sorted = Value::Object(options.clone());
-        sorted.sort_all_objects();
-        let mut hasher = blake3::Hasher::new();
-        hasher.update(format!("{}{sorted}", self.name).as_bytes());
-        for input in &context.inputs[known_inputs..] {
-            hasher.update(input.content.as_bytes());
+    pub fn build(&self, options: Entry, context: &mut Context) -> Result<(T, Origin)> {
+        let (built, options) = (self.build)(&options.into(), context)?;
+        match self.revision {
+            Revision::Number(number) => context.depend_on(number.to_string()),
+            Revision::Executable => context.depend_on(executable_hash().as_bytes()),
         }
-        Ok(Built { value, options, key: hasher.finalize() })
+        let declared = context.take_declared();
+        let options = without_nulls(options);
+        let mut values = Value::Object(declared.resolved.map_or_else(|| options.clone(), without_nulls));
+        values.sort_all_objects();
+        let mut key = blake3::Hasher::new();
+        key.update(format!("{}{values}", self.name).as_bytes());
+        for content in &declared.contents {
+            key.update(content.as_bytes());
+        }
+        let origin = Origin {
+            options,
+            key: key.finalize(),
+            environment: declared.environment.finalize(),
+            watched: declared.watched,
+            description: declared.description,
+        };
+        Ok((built, origin))
     }
+}
+
+/// An option that a later version adds must not change the identity of entries that leave it out.
+fn without_nulls(options: Value) -> Entry {
+    let mut options = if let Value::Object(options) = options { options } else { Entry::new() };
+    options.retain(|_, value| !value.is_null());
+    options
 }
 
 /// The JSON Schema of `T`, in one piece.

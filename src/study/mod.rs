@@ -15,16 +15,16 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub(crate) use document::{Entry, parse, typed};
-pub(crate) use entries::{Chosen, ModelEntry, Setting};
+pub(crate) use entries::{Member, ModelEntry, Setting};
 pub use kind::Options;
 pub(crate) use kind::{Kind, Revision};
 pub use registry::{NoOptions, Registry};
 pub use sweep::Swept;
 
-use crate::error::{Error, Result, require_count};
-use crate::limits;
-use crate::model::{Context, Input};
-use entries::{Family, MODEL_SCHEMA, RUN_SCHEMA, SAMPLER_SCHEMA};
+use crate::model::Context;
+use crate::support::error::{Error, Result, require_count, require_share};
+use crate::support::limits;
+use entries::{MODEL_SCHEMA, RUN_SCHEMA, SAMPLER_SCHEMA, SweptEntry};
 use keys::{RunKeys, StudyKeys};
 use sweep::{Grid, require_size};
 
@@ -38,8 +38,9 @@ pub struct Study {
     pub(crate) variables: Option<Vec<String>>,
     pub(crate) models: Vec<ModelEntry>,
     pub(crate) settings: Vec<Setting>,
-    /// The files that it reads.
-    pub(crate) inputs: Vec<Input>,
+    pub(crate) max_divergence_rate: f64,
+    /// The files that it reads, and what its entries share.
+    pub(crate) context: Context,
 }
 
 impl Study {
@@ -81,7 +82,9 @@ impl Study {
             return Err(Error::new("a study is an object").fix("write {\"models\": [...], \"samplers\": [...]}"));
         };
         let (run_keys, own) = entries::split(&top, &RUN_SCHEMA, &[&kind::schema_of::<StudyKeys>()], &[])?;
-        let StudyKeys { name, replicates, baseline, variables, models, samplers, .. } = typed(&own.into())?;
+        let StudyKeys { name, replicates, baseline, variables, max_divergence_rate, models, samplers, .. } =
+            typed(&own.into())?;
+        require_share("max_divergence_rate", max_divergence_rate)?;
         require_count("replicates", replicates, 1, limits::RUNS)?;
         for (key, entries) in [("models", &models), ("samplers", &samplers)] {
             if entries.is_empty() {
@@ -96,20 +99,20 @@ impl Study {
         shared.entries().try_for_each(|(entry, _)| typed::<RunKeys>(&entry.into())?.validate())?;
 
         let model_family =
-            |(index, entry)| Family::new(format!("models[{index}]"), entry, &registry.models, &[&MODEL_SCHEMA]);
+            |(index, entry)| SweptEntry::new(format!("models[{index}]"), entry, &registry.models, &[&MODEL_SCHEMA]);
         let sampler_family = |(index, mut entry): (usize, Entry)| {
             let place = format!("samplers[{index}]");
             RunKeys::require_one_way(&entry).map_err(|error| error.at(&place))?;
             RunKeys::inherit(&mut entry, &run_keys);
-            Family::new(place, entry, &registry.samplers, &[&SAMPLER_SCHEMA, &RUN_SCHEMA])
+            SweptEntry::new(place, entry, &registry.samplers, &[&SAMPLER_SCHEMA, &RUN_SCHEMA])
         };
         let (models, model_count) = families(models, model_family, limits::MODELS, "models")?;
         let (samplers, setting_count) = families(samplers, sampler_family, limits::SETTINGS, "settings")?;
         require_size(model_count * setting_count * replicates as f64, limits::RUNS, "runs")?;
 
         // Samplers first: their mistakes should not wait for data to load or a program to compile.
-        let settings = expand(&samplers, &mut context, entries::setting, |setting| &mut setting.chosen)?;
-        let models = expand(&models, &mut context, entries::model, |model| &mut model.chosen)?;
+        let settings = expand(&samplers, &mut context, entries::setting, |setting| &mut setting.entry)?;
+        let models = expand(&models, &mut context, entries::model, |model| &mut model.entry)?;
         let name = name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
         Ok(Self {
             name,
@@ -120,18 +123,19 @@ impl Study {
             variables,
             models,
             settings,
-            inputs: context.inputs,
+            max_divergence_rate,
+            context,
         })
     }
 }
 
 /// The families of `entries` and their total size, which may be at most `most`.
-fn families<'a, T: ?Sized>(
+fn families<'a, T>(
     entries: Vec<Entry>,
-    family: impl Fn((usize, Entry)) -> Result<Family<'a, T>>,
+    family: impl Fn((usize, Entry)) -> Result<SweptEntry<'a, T>>,
     most: usize,
     what: &str,
-) -> Result<(Vec<Family<'a, T>>, f64)> {
+) -> Result<(Vec<SweptEntry<'a, T>>, f64)> {
     let (mut families, mut size) = (Vec::new(), 0.0);
     for entry in entries.into_iter().enumerate() {
         let family = family(entry)?;
@@ -143,14 +147,14 @@ fn families<'a, T: ?Sized>(
 }
 
 /// Builds and labels every member of `families`.
-fn expand<T: ?Sized, R>(
-    families: &[Family<T>],
+fn expand<T, R>(
+    families: &[SweptEntry<T>],
     context: &mut Context,
-    finish: fn(Chosen<T>, &Value, &mut Context) -> Result<R>,
-    chosen: fn(&mut R) -> &mut Chosen<T>,
+    finish: fn(T, Member, &Value, &mut Context) -> Result<R>,
+    entry: fn(&mut R) -> &mut Member,
 ) -> Result<Vec<R>> {
     let expanded = families.iter().map(|family| family.expand(context, finish)).collect::<Result<Vec<_>>>()?;
     let (mut members, traits): (Vec<R>, Vec<_>) = expanded.into_iter().flatten().unzip();
-    members.iter_mut().zip(labels::labels(&traits)).for_each(|(member, label)| chosen(member).label = label);
+    members.iter_mut().zip(labels::labels(&traits)).for_each(|(member, label)| entry(member).label = label);
     Ok(members)
 }

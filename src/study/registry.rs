@@ -4,45 +4,49 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::kind::{Kind, Options, Revision};
-use crate::error::Result;
-use crate::model::{Chain, Context, Density, Kernel, Model, Parameter, Space};
+use crate::draws::Columns;
+use crate::model::builtin;
+use crate::model::{Chain, Context, Density, Kernel, Model, Parameter, Planned, Space};
+use crate::random::{Random, Seed};
 use crate::sampler::{Job, Sampled, Sampler, drive};
-use crate::{models, samplers};
+use crate::sampler::{algorithm, outside};
+use crate::stan;
+use crate::support::error::Result;
 
 /// The built-in models and samplers, and any of a user's own.
 ///
 /// A user's kind replaces a built-in one of the same name. Its saved runs become stale whenever the
-/// executable changes.
+/// executable changes and, for a model, whenever its density does.
 pub struct Registry {
-    pub(crate) models: Vec<Kind<dyn Model>>,
-    pub(crate) samplers: Vec<Kind<dyn Sampler>>,
+    pub(crate) models: Vec<Kind<Planned>>,
+    pub(crate) samplers: Vec<Kind<Box<dyn Sampler>>>,
 }
 
 impl Default for Registry {
     fn default() -> Self {
         use Revision::Number;
         let models = vec![
-            model_kind("normal", Number(1), models::normal::build),
-            model_kind("regression", Number(1), models::regression::build),
-            model_kind("gaussian", Number(1), models::gaussian::build),
-            model_kind("funnel", Number(1), models::funnel::build),
-            model_kind("banana", Number(1), models::banana::build),
-            model_kind("student_t", Number(1), models::student_t::build),
-            model_kind("mixture", Number(1), models::mixture::build),
-            model_kind("eight_schools", Number(1), models::eight_schools::build),
-            model_kind("stan", Number(1), models::stan::build),
+            model_kind("normal", Number(1), builtin::normal::build),
+            model_kind("regression", Number(1), builtin::regression::build),
+            model_kind("gaussian", Number(1), builtin::gaussian::build),
+            model_kind("funnel", Number(1), builtin::funnel::build),
+            model_kind("banana", Number(1), builtin::banana::build),
+            model_kind("student_t", Number(1), builtin::student_t::build),
+            model_kind("mixture", Number(1), builtin::mixture::build),
+            model_kind("eight_schools", Number(1), builtin::eight_schools::build),
+            Kind::new("stan", Number(1), stan::model::build),
         ];
         let samplers = vec![
-            sampler_kind("gibbs", Number(1), samplers::gibbs::build),
-            sampler_kind("metropolis", Number(1), samplers::metropolis::build),
-            sampler_kind("adaptive_metropolis", Number(1), samplers::adaptive_metropolis::build),
-            sampler_kind("slice", Number(1), samplers::slice::build),
-            sampler_kind("mala", Number(1), samplers::mala::build),
-            sampler_kind("hmc", Number(1), samplers::hmc::build),
-            sampler_kind("nuts", Number(1), samplers::nuts::build),
-            sampler_kind("exact", Number(1), samplers::exact::build),
-            sampler_kind("cmdstan", Number(1), samplers::cmdstan::build),
-            sampler_kind("command", Number(1), samplers::command::build),
+            sampler_kind("gibbs", Number(1), algorithm::gibbs::build),
+            sampler_kind("metropolis", Number(1), algorithm::metropolis::build),
+            sampler_kind("adaptive_metropolis", Number(1), algorithm::adaptive_metropolis::build),
+            sampler_kind("slice", Number(1), algorithm::slice::build),
+            sampler_kind("mala", Number(1), algorithm::mala::build),
+            sampler_kind("hmc", Number(1), algorithm::hmc::build),
+            sampler_kind("nuts", Number(1), algorithm::nuts::build),
+            sampler_kind("exact", Number(1), algorithm::exact::build),
+            sampler_kind("cmdstan", Number(1), stan::sampler::build),
+            sampler_kind("command", Number(1), outside::command::build),
         ];
         Self { models, samplers }
     }
@@ -57,7 +61,11 @@ impl Registry {
         build: impl Fn(&O, &mut Context) -> Result<M> + Send + Sync + 'static,
     ) -> Self {
         self.models.retain(|known| known.name != kind);
-        self.models.push(model_kind(kind, Revision::Executable, build));
+        self.models.push(model_kind(kind, Revision::Executable, move |options, context| {
+            let model = build(options, context)?;
+            context.depend_on(fingerprint(&model).as_bytes());
+            Ok(model)
+        }));
         self
     }
 
@@ -114,19 +122,49 @@ impl Registry {
     }
 }
 
+/// The hash of the density and the variables at a few points. Data that a user's code holds cannot be seen,
+/// but it shows there.
+fn fingerprint(model: &dyn Model) -> blake3::Hash {
+    const POINTS: usize = 16;
+    let (parameters, mut hasher) = (model.parameters(), blake3::Hasher::new());
+    let mut random = Random::new(Seed::new(1).derive("fingerprint"), 0);
+    let (mut position, mut gradient) = (vec![0.0; parameters.len()], vec![0.0; parameters.len()]);
+    for point in 0..POINTS {
+        // Ever wider points reach a density that is finite only far from the origin.
+        let reach = 2f64.powi(point as i32 - POINTS as i32 / 2).max(1.0);
+        // A panic is left for a run to report.
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            model.disperse(&mut random, &mut position);
+            for (value, parameter) in position.iter_mut().zip(parameters) {
+                *value = parameter
+                    .support
+                    .constrain(*value * if parameter.support.is_bounded() { 1.0 } else { reach })
+                    .value;
+            }
+            hasher.update(&model.density().gradient(&position, &mut gradient).to_le_bytes());
+            let mut variables = Columns::zeros(model.variables().len(), 1);
+            model.derive(&Columns::from_values(position.len(), 1, position.clone()), &mut variables, None);
+            for values in variables.iter().chain([&gradient[..]]) {
+                hasher.update(bytemuck::cast_slice(values));
+            }
+        }));
+    }
+    hasher.update(format!("{parameters:?}").as_bytes()).finalize()
+}
+
 fn model_kind<O: Options, M: Model>(
     name: &str,
     revision: Revision,
     build: impl Fn(&O, &mut Context) -> Result<M> + Send + Sync + 'static,
-) -> Kind<dyn Model> {
-    Kind::new(name, revision, move |options, context| Ok(Box::new(build(options, context)?) as Box<dyn Model>))
+) -> Kind<Planned> {
+    Kind::new(name, revision, move |options, context| Ok(Planned::loaded(build(options, context)?)))
 }
 
 fn sampler_kind<O: Options, S: Sampler + 'static>(
     name: &str,
     revision: Revision,
     build: impl Fn(&O, &mut Context) -> Result<S> + Send + Sync + 'static,
-) -> Kind<dyn Sampler> {
+) -> Kind<Box<dyn Sampler>> {
     Kind::new(name, revision, move |options, context| Ok(Box::new(build(options, context)?) as Box<dyn Sampler>))
 }
 

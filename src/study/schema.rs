@@ -39,7 +39,7 @@ impl Registry {
     }
 }
 
-fn entries<T: ?Sized>(kinds: &[Kind<T>], common: &[&Value]) -> Value {
+fn entries<T>(kinds: &[Kind<T>], common: &[&Value]) -> Value {
     let entry = |kind: &Kind<T>| {
         let mut entry = kind.schema().clone();
         entry["title"] = kind.name.clone().into();

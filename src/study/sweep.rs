@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::document::{Entry, number, typed};
-use crate::error::{Error, Result, require_count};
-use crate::limits;
+use crate::support::error::{Error, Result, require_count};
+use crate::support::limits;
 
 /// Evenly spaced values, both ends included.
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -33,10 +33,10 @@ pub struct Truth {
 pub struct Miss {
     /// The estimate less the truth, in posterior sds. For a quantile it is the shift that would put
     /// the same share of a normal's draws on the wrong side.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub sds: f64,
     /// The error as a normal z-score, counting the Monte Carlo error of both sides.
-    #[serde(with = "crate::number")]
+    #[serde(with = "crate::support::number")]
     pub z: f64,
 }
 

@@ -212,7 +212,7 @@ fn a_ranking_that_mixes_machines_says_so() {
     sandbox.write("study.json", sweep(1).to_string());
     sandbox.command(&RUN).env("MCMCBENCH_SIMD", "baseline").output().unwrap();
     let cautions = sandbox.run(&sweep(2), &[])["cautions"].to_string();
-    assert_eq!(cautions.contains("mixes times from 2 machines"), mcmcbench::machine::simd_levels().len() > 1);
+    assert_eq!(cautions.contains("mixes times from 2 machines"), mcmcbench::internal::machine::simd_levels().len() > 1);
 }
 
 #[test]

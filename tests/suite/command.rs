@@ -92,7 +92,7 @@ fn time_is_the_whole_trees_unless_the_program_reports_its_own() {
     assert_eq!(run_named(&summary, "idle")["cpu_seconds"]["warmup"], Value::Null);
     let reports = run_named(&summary, "reports");
     assert_eq!((&reports["cpu_seconds"]["warmup"], seconds("reports")), (&json!(2.0), 3.0));
-    assert_eq!(reports["evaluations"], json!({ "density": null, "gradient": 100_000 }));
+    assert_eq!(reports["evaluations"], json!({ "density": 100_000, "gradient": 100_000 }));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use mcmcbench::diagnostics::{gelman_rubin, geweke, mcse_quantile, summarize};
 use mcmcbench::formats::read_draws;
-use mcmcbench::number::Number;
+use mcmcbench::internal::number::Number;
 use serde_json::{Value, json};
 
 use crate::support::{Finished, Sandbox, project_file};
@@ -175,7 +175,7 @@ fn row_order_threads_pipes_and_simd_levels_change_nothing() {
     let shuffled = std::fs::File::open(sandbox.write("shuffled.csv", lines.join("\r\n"))).unwrap();
     let mut piped = sandbox.command(&["diagnose", "-", "--json", "--all", "--threads", "1"]);
     assert_eq!(Finished::from(piped.stdin(shuffled).output().unwrap()).expect(0).stdout, clean);
-    for level in mcmcbench::machine::simd_levels() {
+    for level in mcmcbench::internal::machine::simd_levels() {
         let found = sandbox.command(&["diagnose", path, "--json", "--all"]).env("MCMCBENCH_SIMD", level).output();
         assert_eq!(Finished::from(found.unwrap()).stdout, clean, "{level}");
     }

@@ -2,10 +2,10 @@
 
 use mcmcbench::draws::{Columns, Draws};
 use mcmcbench::formats::table::Table;
+use mcmcbench::internal::Walk;
+use mcmcbench::internal::normal::{self, Normal};
 use mcmcbench::model::{Block, Context, Control, Space, Target};
-use mcmcbench::models::normal::{self, Normal};
 use mcmcbench::random::{Random, Seed};
-use mcmcbench::samplers::metropolis::Walk;
 use mcmcbench::{Registry, diagnostics::summarize};
 use serde_json::json;
 
@@ -57,7 +57,7 @@ fn metropolis_gives_rs_rows_from_rs_variates() {
     let mut normals: Vec<f64> = steps.flat_map(<[f64; 2]>::from).collect();
     let mut exponentials: Vec<f64> = replay("metropolis", "u").iter().map(|u| -u.ln()).collect();
     let (mut position, mut block) = ([0.0; 2], Block::new(2, 2500));
-    Walk::new(vec![0.5, 0.1], &position, &mut target).rows(
+    Walk::new(plan.model(0), Space::Constrained, vec![0.5, 0.1], &position, &mut target).rows(
         &mut position,
         &mut target,
         &mut normals,

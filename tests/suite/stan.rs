@@ -4,8 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use mcmcbench::model::{Context, Model};
-use mcmcbench::models::stan::{self, Data};
 use mcmcbench::random::{Random, Seed};
 use serde_json::{Value, json};
 
@@ -203,8 +201,10 @@ fn agrees_with_cmdstan(name: &str) {
     assert_same_posterior(&runs[0], &runs[1]);
 
     let [library, sampler] = ["so", "exe"].map(|extension| compiled(&format!("{name}.stan"), extension));
-    let options = stan::Options { library: Some(library), data: Some(Data::File(data.clone())), ..Default::default() };
-    let model = stan::build(&options, &mut Context::new("")).unwrap();
+    let loaded =
+        json!({ "models": [{ "kind": "stan", "library": library, "data": data }], "samplers": [{ "kind": "nuts" }] });
+    let plan = crate::library::plan(&Default::default(), &loaded);
+    let model = plan.model(0);
     let (mut random, dimension) = (Random::new(Seed::new(1), 0), model.parameters().len());
     let points = [(); 5].map(|()| Vec::from_iter((0..dimension).map(|_| 0.5 * random.normal())));
     sandbox.write("points.json", json!({ "params_r": points }).to_string());

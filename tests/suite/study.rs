@@ -144,7 +144,7 @@ fn draws_depend_on_neither_threads_nor_vector_width_nor_the_other_entries() {
     let study = |models: &[Value], samplers: &[Value]| json!({ "replicates": 1, "chains": 2, "warmup": 120, "draws": 30, "models": models, "samplers": samplers });
     let expected = saved_draws(&study(&models, &samplers), "1", "");
     assert_eq!(expected.len(), 33);
-    for level in mcmcbench::machine::simd_levels() {
+    for level in mcmcbench::internal::machine::simd_levels() {
         assert!(saved_draws(&study(&models, &samplers), "2", level) == expected, "{level}");
     }
     models.reverse();

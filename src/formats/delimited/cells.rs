@@ -1,7 +1,7 @@
 //! Cuts a line into cells, and reads a cell as a number.
 
 use super::lines::{closing_quote, on_line};
-use crate::error::Error;
+use crate::support::error::Error;
 
 /// How a file separates its cells and writes its numbers.
 #[derive(Debug, Clone, Copy)]

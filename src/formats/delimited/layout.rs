@@ -4,7 +4,7 @@ use std::io::Read;
 
 use super::cells::{self, Dialect, is_missing, resembles_number};
 use super::lines::{Lines, on_line};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// What the first lines of a file show.
 #[derive(Clone)]

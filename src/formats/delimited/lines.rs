@@ -4,7 +4,7 @@ use std::io::Read;
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// One line, without its ending. A quoted cell may hold line breaks.
 #[derive(Debug, Clone, Copy)]

@@ -9,7 +9,7 @@ use std::io::Read;
 pub use layout::Layout;
 pub use lines::{Line, Lines, on_line};
 
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// Reads the rows below the header, one at a time.
 pub struct Reader<R> {

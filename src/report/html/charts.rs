@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::parts::name;
 use super::selection::{choose, rows};
 use crate::digest::Digest;
-use crate::error::Result;
 use crate::model::Scatter;
 use crate::plan::{ModelInfo, SettingInfo};
 use crate::ranking::{Metric, Ranking, Row};
 use crate::store::{CurvePoint, Results, Saved};
 use crate::study::Swept;
+use crate::support::error::Result;
 use crate::verdict::Verdict;
 
 const MOST_POINTS: usize = 10_000;

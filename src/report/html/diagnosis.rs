@@ -8,11 +8,12 @@ use rayon::prelude::*;
 
 use super::charts::curve_point;
 use super::parts::{badge, drawn_section, left_out, name, number, prose, table};
+use crate::diagnosis::Diagnosis;
 use crate::digest::{Source, worst_first};
-use crate::machine::Host;
-use crate::report::diagnosis::{Diagnosis, location};
+use crate::report::diagnosis::location;
 use crate::run::curve::halvings;
-use crate::text::{amount, counted, fixed, significant};
+use crate::support::machine::Host;
+use crate::support::text::{amount, counted, fixed, significant};
 use crate::verdict::Verdict;
 
 const MOST_ROWS: usize = 2000;

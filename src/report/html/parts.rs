@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::text::{clipped, printable};
+use crate::support::text::{clipped, printable};
 
 /// A user's name for something, cut to a bounded length.
 pub fn name(text: &str) -> String {

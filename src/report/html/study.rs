@@ -12,7 +12,7 @@ use crate::plan::{Manifest, ModelInfo};
 use crate::ranking::{Comparison, Metric, Overall, Ranking, Row};
 use crate::report::terminal::{burn_in, needs, troubles, with_interval};
 use crate::store::Results;
-use crate::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable, significant};
+use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable, significant};
 
 const MOST_MODELS: usize = 200;
 /// The models that get a chart of their ranking.

@@ -1,0 +1,32 @@
+//! What reports show about a model itself.
+
+use serde::{Deserialize, Serialize};
+
+use super::Point;
+
+/// What reports show about a model.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Description {
+    /// Things that the user should know, such as default priors and dropped rows.
+    pub notes: Vec<String>,
+    /// Least-squares estimates by variable name.
+    pub least_squares: Point,
+    /// The data of a regression on one predictor.
+    pub scatter: Option<Scatter>,
+}
+
+/// A bounded sample of the data of a straight-line fit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scatter {
+    /// The predictor's name, which is also the slope's.
+    pub x: String,
+    /// The response's name.
+    pub y: String,
+    /// The intercept's name, if there is one.
+    pub intercept: Option<String>,
+    /// The points shown.
+    pub points: Vec<[f64; 2]>,
+    /// The number of points in the data.
+    pub rows: usize,
+}

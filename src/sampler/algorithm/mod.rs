@@ -1,0 +1,16 @@
+//! The built-in samplers, a file each, and the parts that they share.
+
+mod adaptation;
+mod hamiltonian;
+mod metric;
+
+pub mod adaptive_metropolis;
+pub mod exact;
+pub mod gibbs;
+pub mod hmc;
+pub mod mala;
+pub mod metropolis;
+pub mod nuts;
+pub mod slice;
+
+pub use adaptation::{Adaptation, MetricKind};
