@@ -18,18 +18,15 @@
 //! To run a study from Rust and read the results:
 //!
 //! ```
-//! use std::sync::Arc;
-//!
-//! use mcmcbench::ranking::{Comparison, Metric};
-//! use mcmcbench::{Plan, Registry, Study, run::Options};
+//! use mcmcbench::{Registry, Study, ranking::Metric, run::Options};
 //!
 //! let text = r#"{ "models": [{ "kind": "gaussian", "dimension": 5 }],
 //!                 "samplers": [{ "kind": "nuts" }, { "kind": "metropolis", "scale": 50 }] }"#;
-//! let plan = Arc::new(Plan::new(Study::from_text(text, "race.json", &Registry::default())?)?);
-//! let folder = tempfile::tempdir()?;
-//! let execution = plan.execute(&folder, &Options::default(), |_| {})?;
-//! let comparison = Comparison::new(&execution.results, Metric::Time)?;
-//! assert_eq!(comparison.rankings[0].winner.as_deref(), Some("nuts"));
+//! let study = Study::from_text(text, "race.json", &Registry::default())?;
+//! let options = Options { keep_draws: true, ..Options::default() };
+//! let benchmark = mcmcbench::run(study, None, Metric::Time, &options, |_| {})?;
+//! assert_eq!(benchmark.comparison.rankings[0].winner.as_deref(), Some("nuts"));
+//! assert_eq!(benchmark.draws("gaussian", "nuts", 1).unwrap().length(), 1000);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -48,24 +45,28 @@ pub mod model;
 
 pub mod sampler;
 
-mod digest;
+pub mod measure;
 mod stan;
+
 pub mod verdict;
 
-pub mod diagnosis;
+mod digest;
 pub mod study;
 
-pub mod plan;
-
+pub mod diagnosis;
 pub mod store;
 
+pub mod plan;
 pub mod ranking;
-pub mod run;
 
 pub mod report;
+pub mod run;
+
+mod benchmark;
 
 mod cli;
 
+pub use benchmark::{Benchmark, run};
 pub use cli::main;
 pub use plan::Plan;
 pub use study::{Registry, Study};

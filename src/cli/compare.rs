@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::cost::Cost;
 use super::{Exit, output};
 use crate::ranking::{Changes, Gate, Metric, Outcome};
 use crate::report::table::{ALWAYS, Column, Table, paragraph};
@@ -25,7 +26,7 @@ pub struct Arguments {
     new: PathBuf,
     /// Compare the least ESS per this [default: per evaluation, or per draw where there are none]
     #[arg(long, value_name = "COST")]
-    by: Option<Metric>,
+    by: Option<Cost>,
     /// The share of efficiency that may be lost [default: 0.1, and 0.35 for times]
     #[arg(long, value_name = "SHARE")]
     tolerance: Option<f64>,
@@ -38,14 +39,15 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments) -> Result<Exit> {
-    let tolerance = arguments.tolerance.unwrap_or(if arguments.by.is_some_and(Metric::is_timed) { 0.35 } else { 0.1 });
+    let by = arguments.by.map(Metric::from);
+    let tolerance = arguments.tolerance.unwrap_or(if by.is_some_and(Metric::is_timed) { 0.35 } else { 0.1 });
     if !(0.0..1.0).contains(&tolerance) {
         return Err(Error::new(format!("{tolerance} is out of range"))
             .fix("give a share from 0 to below 1, such as 0.1")
             .at("--tolerance"));
     }
     let (base, new) = (Results::open(&[&arguments.base])?, Results::open(&[&arguments.new])?);
-    let changes = Changes::new(&base, &new, Gate { by: arguments.by, tolerance })?;
+    let changes = Changes::new(&base, &new, Gate { by, tolerance })?;
     if arguments.json { output::print_json(&changes) } else { output::print(&text(&changes, output::width())) }?;
     Ok(if arguments.strict && changes.regression { Exit::Trouble } else { Exit::Done })
 }

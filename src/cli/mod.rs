@@ -1,6 +1,7 @@
 //! The command line: the only code that prints.
 
 mod compare;
+mod cost;
 mod diagnose;
 mod init;
 mod list;
@@ -9,6 +10,7 @@ mod plan;
 mod progress;
 mod report;
 mod run;
+mod signals;
 mod slurm;
 mod study;
 mod submit;
@@ -19,7 +21,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::study::Registry;
-use crate::support::error::Result;
+use crate::support::error::{Blame, Result};
 
 /// Races MCMC samplers and says which setting is right and which is fastest.
 #[derive(Parser)]
@@ -28,7 +30,7 @@ use crate::support::error::Result;
   mcmcbench init && mcmcbench run
   mcmcbench diagnose output_*.csv
 
-Exit status: 0 done; 1 a run failed, or --strict found trouble; 2 bad input; 130 interrupted.")]
+Exit status: 0 done; 1 a run failed, results could not be saved, or --strict found trouble; 2 bad input; 130 interrupted.")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -71,7 +73,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {
             output::tell(&format!("error: {error}"));
-            ExitCode::from(2)
+            ExitCode::from(if error.blame() == Blame::Input { 2 } else { Exit::Trouble as u8 })
         }
     }
 }
@@ -98,9 +100,8 @@ fn execute(command: Command, registry: &Registry) -> Result<Exit> {
 /// The threads to use: those asked for, else those that Slurm gave, and never more than there are cores.
 fn threads(asked: Option<NonZeroUsize>) -> usize {
     let cores = crate::support::machine::cores();
-    let from_slurm = || std::env::var("SLURM_CPUS_PER_TASK").ok()?.parse().ok();
-    let wanted = asked.or_else(from_slurm).map_or(cores, usize::from);
-    if wanted > cores && asked.is_some() {
+    let wanted = asked.map_or_else(crate::support::machine::allotted_cores, usize::from);
+    if wanted > cores {
         output::tell(&format!("note: using {cores} threads, not {wanted}: there are no more cores"));
     }
     wanted.min(cores)

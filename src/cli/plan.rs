@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::study::{Resources, StudyFile};
 use super::{Exit, output};
-use crate::plan::{Run, RunId};
 use crate::report::table::{ALWAYS, Column, Table, paragraph};
+use crate::store::RunId;
 use crate::study::Registry;
 use crate::support::error::Result;
 use crate::support::text::{UNDEFINED, bytes, counted};
@@ -37,11 +37,11 @@ struct Listing<'a> {
     name: &'a str,
     threads: usize,
     peak_memory_bytes: u64,
-    runs: Vec<Planned<'a>>,
+    runs: Vec<ListedRun<'a>>,
 }
 
 #[derive(Serialize)]
-struct Planned<'a> {
+struct ListedRun<'a> {
     id: RunId,
     model: &'a str,
     setting: &'a str,
@@ -63,10 +63,9 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     let (manifest, replicates) = (plan.manifest(), plan.study.replicates);
     let peak = plan.peak_memory(options.threads, options.memory, arguments.save_warmup);
     let planned = |pair: usize, index: usize| {
-        let pair = &manifest.pairs[pair];
+        let (run, pair) = (plan.run(pair, index + 1), &manifest.pairs[pair]);
         let setting = &manifest.settings[pair.setting];
-        let run = Run { id: pair.runs[index], model: pair.model, setting: pair.setting, replicate: index + 1 };
-        Planned {
+        ListedRun {
             id: run.id,
             model: &manifest.models[pair.model].label,
             setting: &setting.label,
@@ -105,7 +104,7 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     );
     let mut notes = String::new();
     for pair in 0..manifest.pairs.len().min(MOST_ROWS) {
-        let Planned { model, setting, chains, warmup, draws, thin, reasons, memory_bytes, .. } = planned(pair, 0);
+        let ListedRun { model, setting, chains, warmup, draws, thin, reasons, memory_bytes, .. } = planned(pair, 0);
         let numbers = [replicates, chains, warmup, draws, thin].map(|number| number.to_string());
         let memory = memory_bytes.map_or(UNDEFINED.into(), |memory| bytes(memory as f64));
         table.push([model.into(), setting.into()].into_iter().chain(numbers).chain([memory]).collect(), Verdict::Pass);
@@ -117,6 +116,9 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     }
     if manifest.pairs.len() > MOST_ROWS {
         notes += &format!("… and {}, which --json lists\n", counted(manifest.pairs.len() - MOST_ROWS, "more pair"));
+    }
+    if manifest.pairs.iter().any(|pair| pair.lengths.is_none() && pair.not_applicable.is_none()) {
+        notes += &paragraph("- ", "Where the study gives no `draws`, a setting that needs more is run longer.", width);
     }
     for model in manifest.models.iter().take(MOST_ROWS) {
         notes.extend(

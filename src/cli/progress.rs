@@ -6,15 +6,16 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::output::tell;
-use crate::plan::{Manifest, Run};
 use crate::run::Event;
 use crate::support::text::{counted, duration, printable};
 
 const STEPS: f64 = 1e4;
 const MOST_RUNS_SHOWN: usize = 8;
 
-pub struct Progress<'a> {
-    manifest: &'a Manifest,
+pub struct Progress {
+    name: String,
+    /// What is being counted.
+    runs: &'static str,
     threads: usize,
     started: Instant,
     next_line: Duration,
@@ -22,11 +23,12 @@ pub struct Progress<'a> {
     bars: Option<(MultiProgress, Vec<ProgressBar>)>,
 }
 
-impl<'a> Progress<'a> {
-    pub fn new(manifest: &'a Manifest, threads: usize) -> Self {
+impl Progress {
+    pub fn new(name: &str, threads: usize) -> Self {
         let bars = std::io::stderr().is_terminal().then(MultiProgress::new).filter(|bars| !bars.is_hidden());
         Self {
-            manifest,
+            name: name.into(),
+            runs: "runs",
             threads,
             started: Instant::now(),
             next_line: Duration::from_secs(2),
@@ -37,21 +39,17 @@ impl<'a> Progress<'a> {
     pub fn show(&mut self, event: Event) {
         match event {
             Event::Waiting => tell("waiting for another process that is using the results folder"),
+            Event::Piloting => self.runs = "pilot runs",
             Event::Started { total: 0 } => {}
             Event::Started { total } => {
-                self.started = Instant::now();
-                tell(&format!(
-                    "{}: {} on {}",
-                    self.manifest.name,
-                    counted(total, "run"),
-                    counted(self.threads, "thread")
-                ));
+                (self.runs, self.started) = ("runs", Instant::now());
+                tell(&format!("{}: {} on {}", self.name, counted(total, "run"), counted(self.threads, "thread")));
             }
             Event::Progress { done, total, running } => self.update(done, total, running),
         }
     }
 
-    fn update(&mut self, done: usize, total: usize, running: &[(Run, f64)]) {
+    fn update(&mut self, done: usize, total: usize, running: &[(String, f64)]) {
         // Replicates are interleaved, so the runs so far are a fair sample of those to come.
         let share = ((done as f64 + running.iter().map(|(_, share)| share).sum::<f64>()) / total as f64).min(1.0);
         let elapsed = self.started.elapsed();
@@ -61,7 +59,7 @@ impl<'a> Progress<'a> {
             ..120.0 => format!(", about {left} s left"),
             _ => format!(", about {} left", duration(left)),
         };
-        let status = format!("{done}/{total} runs done{left}");
+        let status = format!("{done}/{total} {} done{left}", self.runs);
         let Some((all, bars)) = &mut self.bars else {
             if elapsed >= self.next_line {
                 tell(&status);
@@ -69,13 +67,7 @@ impl<'a> Progress<'a> {
             }
             return;
         };
-        let label = |run: Run| {
-            format!(
-                "{}: {} ({})",
-                self.manifest.models[run.model].label, self.manifest.settings[run.setting].label, run.replicate
-            )
-        };
-        let mut lines = running.iter().map(|&(run, share)| (label(run), share));
+        let mut lines = running.iter().cloned();
         for index in 0..=self.threads.min(MOST_RUNS_SHOWN) {
             if index == bars.len() {
                 let template = if index == 0 { "{bar:24.cyan} {wide_msg}" } else { "{bar:24.dim} {wide_msg:.dim}" };
@@ -89,7 +81,7 @@ impl<'a> Progress<'a> {
     }
 }
 
-impl Drop for Progress<'_> {
+impl Drop for Progress {
     fn drop(&mut self) {
         self.bars.iter().flat_map(|(_, bars)| bars).for_each(ProgressBar::finish_and_clear);
     }

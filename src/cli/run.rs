@@ -8,10 +8,11 @@ use std::time::Duration;
 use super::progress::Progress;
 use super::report::Presentation;
 use super::study::{Resources, StudyFile};
-use super::{Exit, output};
+use super::{Exit, output, signals};
+use crate::benchmark::Benchmark;
 use crate::formats::DrawsFormat;
 use crate::plan::Shard;
-use crate::run::{Execution, Options, WORKER};
+use crate::run::{Execution, Options};
 use crate::store::Status;
 use crate::study::Registry;
 use crate::support::error::Result;
@@ -33,7 +34,7 @@ pub struct Arguments {
     resources: Resources,
     #[command(flatten)]
     saving: Saving,
-    /// Measure every run again
+    /// Retire the saved runs, and measure every run again
     #[arg(long)]
     fresh: bool,
     /// Do only share I of N, with I from 1
@@ -88,57 +89,45 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     };
     let plan = Arc::new(study.plan(registry, true)?);
     let folder = out.unwrap_or_else(|| super::study::default_folder(&plan));
-    catch_signals(&options);
-    let mut progress = Progress::new(plan.manifest(), options.threads);
-    let execution = plan.execute(&folder, &options, |event| progress.show(event));
+    signals::catch(&options.interrupt);
+    let mut progress = Progress::new(&plan.manifest().name, options.threads);
+    let benchmark = Benchmark::of(&plan, Some(&folder), presentation.by.into(), &options, |event| progress.show(event));
     drop(progress);
-    let Execution { results, share, reused, finished, broken, lock } = &execution?;
+    let Benchmark { comparison, execution, .. } = &benchmark?;
+    let Execution { results, share, reused, finished, notes, broken, lock, .. } = execution;
     if lock.is_none() {
         return Ok(Exit::Interrupted);
     }
 
+    notes.iter().for_each(|note| output::tell(&format!("note: {note}")));
     let tally = format!("{} done, {reused} reused", counted(*finished, "run"));
-    let is_interrupted = options.interrupt.load(SeqCst) && reused + finished < share.len();
-    let shown = match shard {
+    let exit = match shard {
         Some(Shard { index, count }) => {
             let next = format!("`mcmcbench report {}` gives the comparison", folder.display());
-            presentation
-                .show_share(results, &format!("Shard {index}/{count}: {tally}. When all shards are done, {next}."))
+            presentation.show_share(
+                results,
+                comparison,
+                &format!("Shard {index}/{count}: {tally}. When all shards are done, {next}."),
+            )
         }
-        None => presentation.show(&folder, results, &format!("{tally}. ")),
+        None => presentation.show(&folder, results, comparison, &format!("{tally}. "), broken.is_none()),
     };
-    // The work was sound, so results that cannot be written are trouble and not bad input.
-    if let Some(error) = broken.as_ref().or(shown.as_ref().err()) {
+    // The work was sound, so output that cannot be written is trouble and not bad input.
+    if let Some(error) = broken.as_ref().or(exit.as_ref().err()) {
         output::tell(&format!("error: {error}"));
         return Ok(Exit::Trouble);
     }
-    if is_interrupted {
-        output::tell(if fresh {
-            "interrupted; without --fresh, the same command keeps what was measured now and earlier records of the rest"
-        } else {
-            "interrupted; the same command continues from here"
-        });
+    if options.interrupt.load(SeqCst) && reused + finished < share.len() {
+        output::tell(&format!(
+            "interrupted; the same command{} continues from here",
+            if fresh { ", without --fresh," } else { "" }
+        ));
         return Ok(Exit::Interrupted);
     }
     let has_broken_run =
-        share.iter().filter_map(|run| results.get(run.id)).any(|saved| saved.record.status != Status::Done);
+        share.iter().filter_map(|run| results.get(run.id)).any(|saved| saved.record.status() != Status::Done);
     if has_broken_run {
         output::tell("some runs failed or timed out; --retry runs them again");
     }
-    if has_broken_run { Ok(Exit::Trouble) } else { shown }
-}
-
-/// Turns Ctrl-C, SIGTERM and SIGHUP into an orderly stop, and keeps workers' panics off the terminal.
-fn catch_signals(options: &Options) {
-    let interrupt = options.interrupt.clone();
-    // This fails only if the program that embeds the command line has a handler of its own.
-    let _ = ctrlc::set_handler(move || interrupt.store(true, SeqCst));
-    let default_hook = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        // A worker's panic is reported as its run's failure.
-        let is_worker = std::thread::current().name().is_some_and(|name| name.starts_with(WORKER));
-        if !is_worker || std::env::var_os("MCMCBENCH_BACKTRACE").is_some() {
-            default_hook(panic);
-        }
-    }));
+    if has_broken_run { Ok(Exit::Trouble) } else { exit }
 }

@@ -40,7 +40,7 @@ pub fn default_folder(plan: &Plan) -> PathBuf {
 
 #[derive(clap::Args)]
 pub struct Resources {
-    /// Threads to use [default: SLURM_CPUS_PER_TASK, or else all cores]
+    /// Threads to use [default: what Slurm allots, or else all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Memory that runs may take together, such as 500MB or 16G [default: 3/4 of what is allowed]

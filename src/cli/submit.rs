@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::run::Saving;
-use super::slurm::{Batch, MOST_SHARDS, sbatch};
+use super::slurm::{Batch, MOST_SHARDS, Request};
 use super::study::{Resources, StudyFile, default_folder};
 use super::{Exit, output};
-use crate::store::{Folder, Results};
+use crate::store::Folder;
 use crate::study::Registry;
 use crate::support::error::{Error, Result, require_count};
 use crate::support::text::{counted, printable};
@@ -24,6 +26,9 @@ pub struct Arguments {
     /// The number of array tasks to share the runs among
     #[arg(long, value_name = "N")]
     shards: usize,
+    /// Run at most N of the tasks at once
+    #[arg(long, value_name = "N")]
+    throttle: Option<NonZeroUsize>,
     /// The results folder, on a file system that all nodes share [default: results/NAME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -40,25 +45,22 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
-    let Arguments { study, shards, out, dry_run, resources, saving, sbatch: extra } = arguments;
+    let Arguments { study, shards, throttle, out, dry_run, resources, saving, sbatch: extra } = arguments;
     require_count("--shards", shards, 1, MOST_SHARDS)?;
-    let plan = study.plan(registry, !dry_run)?;
+    let request = Request::parse(extra, throttle)?;
+    let plan = Arc::new(study.plan(registry, !dry_run)?);
     let options = saving.apply(crate::run::Options::default());
     // This machine's memory says nothing about the nodes'.
     plan.require_memory(resources.memory.unwrap_or(f64::INFINITY), options.save_warmup)?;
     let path = std::path::absolute(out.unwrap_or_else(|| default_folder(&plan))).map_err(Error::new)?;
     let folder = Folder::vacant_or_ours(&path)?;
-    let results = Results::read(plan.manifest().clone(), std::slice::from_ref(&folder))?;
-    let assigned = plan.runs().iter().zip(plan.shards(shards));
-    let pending: Vec<usize> = assigned
-        .filter(|(run, _)| plan.is_pending(**run, &results, &folder, &options))
-        .map(|(_, shard)| shard)
-        .collect();
+    let assigned = plan.shards(shards).into_iter().zip(plan.pending(&folder, &options)?);
+    let pending = Vec::from_iter(assigned.filter(|(_, is_pending)| *is_pending).map(|(shard, _)| shard));
     let unfinished = Vec::from_iter(BTreeSet::from_iter(pending.iter().copied()));
     let shown = printable(&path.to_string_lossy()).into_owned();
     if unfinished.is_empty() {
         if !dry_run {
-            Folder::create(&path)?.write_manifest(plan.manifest())?;
+            plan.save_manifest(&Folder::create(&path)?)?;
         }
         output::print(&format!(
             "Nothing to submit: every run is saved. `mcmcbench report` on {shown} gives the comparison.\n"
@@ -74,22 +76,25 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
         folder: &path,
         shards,
         unfinished: &unfinished,
+        throttle: request.throttle,
+        environment: request.environment(),
         run_arguments: &[saving.arguments(), resources.arguments()].concat(),
     };
     let (array_script, report_script) = (batch.array_script()?, batch.report_script()?);
     if dry_run {
         return output::print(&array_script).map(|()| Exit::Done);
     }
-    Folder::create(&path)?.write_manifest(plan.manifest())?;
-    std::fs::create_dir_all(&logs).map_err(|cause| Error::io("create", &logs, cause))?;
+    plan.save_manifest(&Folder::create(&path)?)?;
+    std::fs::create_dir_all(&logs).map_err(|cause| Error::unsaved("create", &logs, cause))?;
     plan.freeze(&logs)?;
-    let array = sbatch(&array_script, &extra, &logs, None)?;
+    let array = request.submit(&array_script, &logs, None)?;
     let (runs, tasks) = (counted(pending.len(), "run"), counted(unfinished.len(), "task"));
     output::print(&format!(
-        "Submitted job {array}: {runs} in {tasks}, with {} reused.\n",
+        "Submitted job {}: {runs} in {tasks}, with {} reused.\n",
+        array.id,
         plan.runs().len() - pending.len()
     ))?;
-    let report = sbatch(&report_script, &extra, &logs, Some(&array))?;
-    output::print(&format!("Submitted job {report}, which then writes the report in {shown}\n"))?;
+    let report = request.submit(&report_script, &logs, Some(&array))?;
+    output::print(&format!("Submitted job {}, which then writes the report in {shown}\n", report.id))?;
     Ok(Exit::Done)
 }

@@ -148,7 +148,7 @@ impl Serialize for Diagnosis {
         map.serialize_entry("chains", &self.draws.chains().len())?;
         map.serialize_entry("draws", &self.draws.length())?;
         map.serialize_entry("verdict", &self.verdict())?;
-        map.serialize_entry("reasons", &self.findings.iter().map(|finding| &finding.reason).collect::<Vec<_>>())?;
+        map.serialize_entry("reasons", &self.findings.iter().map(|finding| finding.reason()).collect::<Vec<_>>())?;
         map.serialize_entry("notes", &self.notes)?;
         map.serialize_entry("sampler", &self.sampler)?;
         map.serialize_entry("variables", &variables.collect::<indexmap::IndexMap<_, _>>())?;

@@ -25,4 +25,5 @@ pub use classic::{gelman_rubin, geweke};
 pub use hamiltonian::Hamiltonian;
 pub use nested::{Nested, nested};
 pub use quantile_error::mcse_quantile;
+pub(crate) use summary::packed;
 pub use summary::{Mixing, Summary, Undefined, mixing, scratch_bytes, summarize};

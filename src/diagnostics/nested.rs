@@ -1,15 +1,20 @@
 //! Nested R-hat (Margossian et al.), which compares superchains: groups of chains that share a start.
 
+use serde::{Deserialize, Serialize};
+
 use super::moments::{Units, mean_and_variance};
 
 /// A variable's variance at three levels, in arbitrary but equal units.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Nested {
     /// The variance of the superchains' means.
+    #[serde(with = "crate::support::number")]
     pub between_superchains: f64,
     /// The mean variance of the chains' means within a superchain.
+    #[serde(with = "crate::support::number")]
     pub between_chains: f64,
     /// The mean variance within a chain.
+    #[serde(with = "crate::support::number")]
     pub within_chains: f64,
 }
 

@@ -59,6 +59,25 @@ macro_rules! summary {
                 Self { $($field: f64::NAN,)* distinct: 0, rhat_nested: f64::NAN, undefined }
             }
         }
+
+        /// A summary as a list, in the order of its fields, for `#[serde(with)]`. It is half as long as the object.
+        pub(crate) mod packed {
+            use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+            use super::{Summary, Undefined};
+            use crate::support::number::Number;
+
+            pub fn serialize<S: Serializer>(summary: &Summary, serializer: S) -> Result<S::Ok, S::Error> {
+                let numbers = [$(summary.$field,)* summary.rhat_nested].map(Number);
+                (numbers, summary.distinct, summary.undefined).serialize(serializer)
+            }
+
+            pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Summary, D::Error> {
+                let ([$(Number($field),)* Number(rhat_nested)], distinct, undefined): ([Number; 21], usize, Option<Undefined>) =
+                    Deserialize::deserialize(deserializer)?;
+                Ok(Summary { $($field,)* distinct, rhat_nested, undefined })
+            }
+        }
     };
 }
 
@@ -114,9 +133,18 @@ fn is_undefined(value: &f64) -> bool {
 }
 
 impl Summary {
-    /// The least of the bulk, tail and sd ESS that are defined; NaN if none is.
+    /// The least of the bulk, tail and sd ESS that are defined and mean something; NaN if none does.
     pub fn least_ess(&self) -> f64 {
-        self.ess_bulk.min(self.ess_q5).min(self.ess_q95).min(self.ess_sd)
+        let least = self.ess_bulk.min(self.ess_q5).min(self.ess_q95);
+        if self.has_telling_sd() { least.min(self.ess_sd) } else { least }
+    }
+
+    /// Whether the sd and its ESS describe the draws as a whole. Under heavy tails they rest on a few draws, and
+    /// with two values they say nothing that the mean does not.
+    pub fn has_telling_sd(&self) -> bool {
+        const MOST_KURTOSIS: f64 = 20.0;
+        let kurtosis = 1.0 + 4.0 * self.ess_sd * (self.mcse_sd / self.sd).powi(2);
+        self.distinct > 2 && kurtosis <= MOST_KURTOSIS
     }
 
     /// R-hat and ESS from those of their parts that are defined, as a discrete variable needs.

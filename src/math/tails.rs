@@ -1,8 +1,7 @@
 //! Tail probabilities and critical values for the statistical checks.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, FisherSnedecor, StudentsT};
 use statrs::function::erf::{erfc, erfc_inv};
-use statrs::function::factorial::ln_binomial;
 
 /// The probability that a standard normal is further from 0 than `z`.
 pub fn beyond(z: f64) -> f64 {
@@ -19,23 +18,25 @@ pub fn t_critical(alpha: f64, df: f64) -> f64 {
     StudentsT::new(0.0, 1.0, df).map_or(f64::NAN, |t| t.inverse_cdf(1.0 - alpha / 2.0))
 }
 
-/// The normal z-score as rare as the ratio `t`, whose standard error rests on an estimated `ess`.
-pub fn z_score(t: f64, ess: f64) -> f64 {
-    // An ESS is about as noisy as a variance from an eighth as many independent draws.
-    let df = (ess / 8.0).clamp(2.0, 1e9);
-    (df * (t * t / df).ln_1p()).sqrt().copysign(t)
+/// The probability that Student's t is further from 0 than `t`.
+pub fn t_beyond(t: f64, df: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, df).ok().filter(|_| !t.is_nan()).map_or(f64::NAN, |law| 2.0 * law.sf(t.abs()))
 }
 
-/// A bound on the probability that `hits` or more of `trials` independent events, each of
-/// probability `p`, happen.
-pub fn at_least(hits: usize, trials: usize, p: f64) -> f64 {
-    if p <= 0.0 || p >= 1.0 || hits == 0 {
-        return f64::from(p > 0.0 || hits == 0);
-    }
-    let term = |k: usize| {
-        (ln_binomial(trials as u64, k as u64) + k as f64 * p.ln() + (trials - k) as f64 * (-p).ln_1p()).exp()
-    };
-    // Past the mean the terms only shrink, and far past it they no longer count.
-    let reach = 50 + 10 * (hits as f64).sqrt() as usize;
-    if hits as f64 <= trials as f64 * p { 1.0 } else { (hits..=trials.min(hits + reach)).map(term).sum() }
+/// The normal z-score that is about as rare as Student's `t`.
+pub fn t_to_z(t: f64, df: f64) -> f64 {
+    let df = df.clamp(2.0, 1e9);
+    ((df - 0.5) * (t * t / df).ln_1p()).sqrt().copysign(t)
+}
+
+/// The degrees of freedom of a standard error that rests on an estimated `ess`, which is about as noisy as a
+/// variance from an eighth as many independent draws.
+pub fn ess_df(ess: f64) -> f64 {
+    (ess / 8.0).clamp(2.0, 1e9)
+}
+
+/// The probability that a ratio of variances, with these degrees of freedom, exceeds `ratio`.
+pub fn variance_ratio_beyond(ratio: f64, above: f64, below: f64) -> f64 {
+    FisherSnedecor::new(above, below.min(1e6))
+        .map_or(1.0, |law| if ratio > 0.0 { law.sf(ratio.min(1e100)) } else { 1.0 })
 }

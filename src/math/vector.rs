@@ -44,3 +44,17 @@ pub fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
 pub fn exp_in_place(values: &mut [f64]) {
     vectorized!(simd => map_in_place(simd, values, #[inline(always)] |x| elementary::exp(x)));
 }
+
+/// Σ z and Σ z², where z = (value − `centre`) × `factor`.
+pub fn sum_of_powers(values: &[f64], centre: f64, factor: f64) -> [f64; 2] {
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let whole = vectorized!(simd => {
+        let (mut first, mut second) = (Lanes::splat(simd, 0.0), Lanes::splat(simd, 0.0));
+        for chunk in chunks {
+            let z = (load(simd, chunk) - centre) * factor;
+            (first, second) = (first + z, second + z * z);
+        }
+        [first.reduce_sum(), second.reduce_sum()]
+    });
+    rest.iter().map(|value| (value - centre) * factor).fold(whole, |[first, second], z| [first + z, second + z * z])
+}

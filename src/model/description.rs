@@ -12,6 +12,8 @@ pub struct Description {
     pub notes: Vec<String>,
     /// Least-squares estimates by variable name.
     pub least_squares: Point,
+    /// For a model with the option `centered` and group effects that it acts on, its value.
+    pub centered: Option<bool>,
     /// The data of a regression on one predictor.
     pub scatter: Option<Scatter>,
 }

@@ -2,6 +2,7 @@
 
 use super::{Plan, Run};
 use crate::diagnostics::scratch_bytes;
+use crate::measure::Spacing;
 use crate::support::error::{Error, Result};
 use crate::support::text::bytes;
 
@@ -13,16 +14,25 @@ impl Plan {
     /// The bytes that `run` needs on this many `threads`.
     pub fn memory(&self, run: Run, threads: usize, keep_warmup: bool) -> f64 {
         let (setting, judged) = (&self.study.settings[run.setting], &self.judged[run.model]);
-        let (chains, lengths, kept) = (setting.run.chains, setting.lengths, judged.kept.len());
+        let (chains, lengths, kept) = (setting.run.chains, run.lengths, judged.kept.len());
         let dimension = self.study.models[run.model].planned.dimension;
         let checkpoints = lengths.checkpoints().len();
         let rows = lengths.draws + checkpoints + if keep_warmup { lengths.dropped } else { 0 };
         let stored =
             chains as f64 * (8.0 * rows as f64 * kept as f64 + BYTES_PER_CHAIN) + BYTES_PER_VARIABLE * kept as f64;
-        let blocks = (checkpoints + 16) * dimension.max(judged.all.len());
+        let blocks = (checkpoints + 16) * dimension.max(self.study.models[run.model].planned.variables.len());
         let sampling = 8.0 * (setting.sampler.working_floats(dimension) + blocks as f64) * threads.min(chains) as f64;
         let diagnosing = scratch_bytes(chains * lengths.draws) as f64 * threads.min(kept) as f64;
-        stored + sampling + diagnosing
+        // The joint and score checks, one after the other, take up to two copies of the draws that they look at.
+        let looked_at = Spacing::new(chains, lengths.draws, kept).draws() * kept;
+        let scored = self
+            .scoring(run)
+            .map_or(0, |scoring| scoring.spacing.draws() * (2 * scoring.sources.len() + scoring.sparse.len()));
+        // An outside program's sparse variables are read whole, and in two copies for a moment.
+        let sparse =
+            self.scoring(run).map_or(0, |scoring| scoring.sparse.len() * usize::from(setting.sampler.is_outside()));
+        let reading = 16.0 * (sparse * lengths.draws * threads.min(chains)) as f64;
+        stored + sampling + diagnosing + reading.max(8.0 * looked_at.max(scored) as f64)
     }
 
     /// Refuses a plan with a run that cannot fit in `allowed` bytes even alone and on one thread.

@@ -1,30 +1,30 @@
 //! The runs of a study: which there are, their identities and seeds, and what memory they need.
 
+mod describe;
 mod frozen;
-mod manifest;
+mod identity;
+mod judged;
 mod memory;
 mod pairing;
 mod reference;
 mod shard;
+mod truth;
 
-use std::collections::{HashMap, HashSet};
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::path::Path;
 
-use serde_json::Value;
+use indexmap::IndexMap;
 
-pub use manifest::{FORMAT, Manifest, ModelInfo, Pair, RunId, SettingInfo};
+pub(crate) use judged::{Judged, Scoring};
 pub use shard::Shard;
 
-use crate::digest::Exact;
-use crate::model::{Control, Model, Point};
-use crate::random::Seed;
-use crate::sampler::{Job, Sampled, Start};
-use crate::study::{Entry, ModelEntry, Setting, Study};
+use crate::model::{Control, Model};
+use crate::sampler::{Job, Lengths, Sampled};
+use crate::store::{Manifest, Pair, RunId};
+use crate::study::Study;
 use crate::support::error::Result;
-use crate::verdict::truth::Truth;
-
-/// Raised by any change to the driver, the diagnostics or the checks that alters a run's record.
-const HARNESS_REVISION: u32 = 1;
+use crate::support::files::Snapshot;
+use crate::verdict::Design;
 
 /// A validated study and its runs.
 pub struct Plan {
@@ -34,18 +34,8 @@ pub struct Plan {
     pub(crate) judged: Vec<Judged>,
     /// The runs that apply, replicate by replicate, so that a slow spell of the machine is shared out.
     pub(crate) runs: Vec<Run>,
-}
-
-/// A model's variables, and what is known of those that are kept.
-pub(crate) struct Judged {
-    pub all: Vec<String>,
-    pub kept: Vec<usize>,
-    pub names: Vec<String>,
-    pub truths: Vec<Option<Truth>>,
-    /// For each kept variable, whether it is known not to be a constant.
-    pub must_vary: Vec<bool>,
-    /// The exact curves, each made when a digest first needs it.
-    pub curves: Vec<OnceLock<Option<Box<Exact>>>>,
+    /// The files that a pair's command names only once its model and chains are known, by the pair's index.
+    watched: HashMap<usize, Vec<Snapshot>>,
 }
 
 /// One model, one setting and one replicate.
@@ -57,8 +47,19 @@ pub struct Run {
     pub model: usize,
     /// The setting's index in the [`Manifest`].
     pub setting: usize,
-    /// The replicate, from 1.
+    /// The index of the two together.
+    pub pair: usize,
+    /// The replicate, from 1; 0 for a pilot.
     pub replicate: usize,
+    /// Its lengths. Where the study gives none, a plan has the shortest, and its execution may choose longer ones.
+    pub lengths: Lengths,
+}
+
+impl Run {
+    /// Whether it only serves to choose the lengths of other runs.
+    pub(crate) fn is_pilot(self) -> bool {
+        self.replicate == 0
+    }
 }
 
 impl Plan {
@@ -69,51 +70,26 @@ impl Plan {
     }
 
     fn build(mut study: Study) -> Result<Self> {
-        let (judged, models): (Vec<_>, Vec<_>) = study
-            .models
-            .iter()
-            .zip(pairing::kept_variables(&study)?)
-            .map(|(model, kept)| describe_model(model, kept))
-            .collect::<Result<_>>()?;
+        let judged = judged::judged(&study)?;
         let mut pairs = pairing::pairs(&study)?;
-        let mut copies = HashMap::new();
-        for pair in &mut pairs {
-            let (model, setting) = (&study.models[pair.model], &study.settings[pair.setting]);
-            setting.sampler.declare(&model.entry.label, setting.run.chains, &mut study.context)?;
-            let declared = study.context.take_declared().environment.finalize();
-            let identity = identity(model, &judged[pair.model], setting).derive(declared.as_bytes());
-            // Entries that differ only in name have the same draws, but each is timed and saved.
-            let copy = *copies.entry(identity).and_modify(|copies| *copies += 1).or_insert(0);
-            pair.runs = (1..=study.replicates)
-                .map(|replicate| RunId(identity.derive(format!("{replicate} {copy}")).short()))
-                .collect();
-        }
-        let applicable = || pairs.iter().filter(|pair| pair.not_applicable.is_none());
-        let run = |pair: &Pair, index: usize| Run {
-            id: pair.runs[index],
-            model: pair.model,
-            setting: pair.setting,
-            replicate: index + 1,
-        };
-        let runs = (0..study.replicates).flat_map(|index| applicable().map(move |pair| run(pair, index))).collect();
-        let manifest = Manifest {
-            format: FORMAT,
-            name: study.name.clone(),
-            file: study.path.file_name().unwrap_or_default().to_string_lossy().into(),
-            text: study.text.clone(),
-            baseline: pairing::baseline(&study)?,
-            models,
-            settings: study.settings.iter().map(describe_setting).collect(),
-            pairs,
-        };
+        let watched = identity::identify(&mut study, &judged, &mut pairs)?;
+        let manifest = describe::manifest(&study, &judged, pairs)?;
+        let mut plan = Self { study, manifest, judged, runs: Vec::new(), watched };
+        // Rivals stay next to each other, the forms of one posterior too.
+        let applicable = Vec::from_iter(plan.rivals().into_iter().flatten());
+        let replicate = |replicate| applicable.iter().map(move |&pair| (pair, replicate));
+        plan.runs = (1..=plan.study.replicates)
+            .flat_map(replicate)
+            .map(|(pair, replicate)| plan.run(pair, replicate))
+            .collect();
         // Last, so that no mistake waits for a compiler.
-        for pair in manifest.pairs.iter().filter(|pair| pair.not_applicable.is_none()) {
-            let setting = &study.settings[pair.setting];
-            if let Some(model) = study.models[pair.model].loaded() {
+        for pair in applicable.iter().map(|&pair| &plan.manifest.pairs[pair]) {
+            let setting = &plan.study.settings[pair.setting];
+            if let Some(model) = plan.study.models[pair.model].loaded() {
                 setting.sampler.prepare(model).map_err(|error| error.at(&setting.entry.place))?;
             }
         }
-        Ok(Self { study, manifest, judged, runs })
+        Ok(plan)
     }
 
     /// The models, settings and pairs.
@@ -133,113 +109,97 @@ impl Plan {
 
     /// The shard, from 1, of each of [`Self::runs`] when there are `count`.
     pub fn shards(&self, count: usize) -> Vec<usize> {
-        shard::assign(&self.runs, count)
-    }
-
-    /// Whether all chains of `run` start at one point.
-    pub(crate) fn has_one_start(&self, run: Run) -> bool {
-        let init = init(&self.study.models[run.model], &self.study.settings[run.setting]);
-        matches!(init, [point] if point.len() >= self.model(run.model).parameters().len())
+        let posteriors = self.manifest.posterior_of_each_model();
+        shard::assign(&Vec::from_iter(self.runs.iter().map(|run| (posteriors[run.model], run.replicate))), count)
     }
 
     /// Runs one `chain` of `run`, counted from 0, on this thread.
     pub fn sample(&self, run: Run, chain: usize, keep_warmup: bool, control: &Control) -> Result<Sampled> {
-        let (model, setting, judged) =
-            (&self.study.models[run.model], &self.study.settings[run.setting], &self.judged[run.model]);
-        let start = start(model, setting, run.replicate, chain);
+        self.sample_in(&std::env::temp_dir(), run, chain, keep_warmup, control)
+    }
+
+    /// As [`Self::sample`], with an outside program's files in `scratch`.
+    pub(crate) fn sample_in(
+        &self,
+        scratch: &Path,
+        run: Run,
+        chain: usize,
+        keep_warmup: bool,
+        control: &Control,
+    ) -> Result<Sampled> {
+        let (model, setting) = (&self.study.models[run.model], &self.study.settings[run.setting]);
+        let start = identity::start(model, setting, run.replicate, chain);
+        let judged = &self.judged[run.model];
+        let scoring = (!judged.sparse.is_empty()).then(|| self.scoring(run).ok()).flatten();
         setting.sampler.sample(&Job {
             model: self.model(run.model),
             model_name: &model.entry.label,
-            lengths: setting.lengths,
+            lengths: run.lengths,
             seed: start.seed.derive(setting.entry.origin.key.as_bytes()),
             chain,
             start,
-            variables: &judged.all,
+            variables: &model.planned.variables,
             kept: &judged.kept,
             keep_warmup,
-            scratch: &std::env::temp_dir(),
-            sparse: &[],
-            sparse_rows: &[],
+            scratch,
+            sparse: scoring.as_ref().map_or(&[], |scoring| scoring.sparse),
+            sparse_rows: scoring.as_ref().map_or(&[], |scoring| &scoring.spacing.rows),
             control,
         })
     }
-}
 
-/// The starts that the user gave for a pair.
-fn init<'a>(model: &'a ModelEntry, setting: &'a Setting) -> &'a [Point] {
-    if setting.entry.init.is_empty() { &model.entry.init } else { &setting.entry.init }
-}
+    /// One `replicate`, from 1, of the pair with this index.
+    pub(crate) fn run(&self, pair: usize, replicate: usize) -> Run {
+        let Pair { model, setting, ref runs, .. } = self.manifest.pairs[pair];
+        Run { id: runs[replicate - 1], model, setting, pair, replicate, lengths: self.study.settings[setting].lengths }
+    }
 
-fn start<'a>(model: &'a ModelEntry, setting: &'a Setting, replicate: usize, chain: usize) -> Start<'a> {
-    let index = setting.run.superchains.map_or(chain, |groups| chain / (setting.run.chains / groups));
-    let seed = Seed::new(setting.run.seed).derive(model.entry.origin.key.as_bytes()).derive(replicate.to_string());
-    let init = init(model, setting);
-    Start { seed, index, init: init.get(index).or(init.first()) }
-}
+    /// The identity of the pilots of the pair with this index. They differ in their lengths.
+    pub(crate) fn pilot_id(&self, pair: usize) -> RunId {
+        identity::pilot(self.manifest.pairs[pair].runs[0])
+    }
 
-/// All that decides a setting's chains, but for its seed and its code.
-fn setting_key(setting: &Setting, init: &[Point]) -> String {
-    let mut init = serde_json::json!(init);
-    init.sort_all_objects();
-    let (lengths, run) = (setting.lengths, &setting.run);
-    let shape = [run.chains, run.superchains.unwrap_or(0), lengths.dropped, lengths.draws, lengths.thin];
-    blake3::hash(format!("{} {shape:?} {init}", setting.entry.origin.key).as_bytes()).to_hex()[..16].into()
-}
+    /// A pilot of the pair with this index, `factor` times as long as its shortest runs.
+    pub(crate) fn pilot(&self, pair: usize, factor: usize) -> Run {
+        let run = self.run(pair, 1);
+        let lengths = self.study.settings[run.setting].lengthened(factor, self.study.target_ess);
+        Run { id: self.pilot_id(pair), replicate: 0, lengths, ..run }
+    }
 
-/// All that decides a pair's records. Labels, paths and thread counts stay out.
-fn identity(model: &ModelEntry, judged: &Judged, setting: &Setting) -> Seed {
-    Seed::new(setting.run.seed)
-        .derive(model.entry.origin.key.as_bytes())
-        .derive(setting_key(setting, init(model, setting)))
-        .derive(format!("{HARNESS_REVISION} {} {}", model.entry.origin.environment, setting.entry.origin.environment))
-        .derive(judged.names.join("\n"))
-        .derive(model.reference.as_ref().map(|input| input.content.to_string()).unwrap_or_default())
-}
+    /// For each posterior, the indices of the pairs that apply.
+    fn rivals(&self) -> Vec<Vec<usize>> {
+        let (posteriors, mut groups) = (self.manifest.posterior_of_each_model(), IndexMap::<usize, Vec<usize>>::new());
+        for (index, pair) in self.manifest.pairs.iter().enumerate().filter(|(_, pair)| pair.not_applicable.is_none()) {
+            groups.entry(posteriors[pair.model]).or_default().push(index);
+        }
+        groups.into_values().collect()
+    }
 
-fn describe_model(entry: &ModelEntry, kept: Vec<usize>) -> Result<(Judged, ModelInfo)> {
-    let (chosen, all) = (&entry.entry, entry.planned.variables.clone());
-    let mut description = chosen.origin.description.clone();
-    let truths = reference::truths(entry, &all, &kept, &mut description.notes)
-        .map_err(|error| error.at("reference").at(&chosen.place))?;
-    let info = ModelInfo {
-        label: chosen.label.clone(),
-        entry: chosen.place.clone(),
-        kind: chosen.kind.clone(),
-        key: chosen.origin.key.to_hex()[..16].into(),
-        dimension: entry.planned.dimension,
-        variables: kept.len(),
-        known: truths.iter().flatten().count(),
-        swept: chosen.swept.clone(),
-        description,
-    };
-    let curves = vec![OnceLock::new(); kept.len()];
-    let names: Vec<String> = kept.iter().map(|&index| all[index].clone()).collect();
-    let parameters: HashSet<_> =
-        entry.loaded().into_iter().flat_map(Model::parameters).map(|parameter| &parameter.name).collect();
-    let varies = |(name, truth): (&String, &Option<Truth>)| {
-        parameters.contains(name) || truth.is_some_and(|truth| truth.quantiles[0] < truth.quantiles[2])
-    };
-    let must_vary = names.iter().zip(&truths).map(varies).collect();
-    Ok((Judged { names, all, kept, truths, must_vary, curves }, info))
-}
+    /// For each posterior that has any, the indices of the pairs whose lengths are yet to be chosen.
+    pub(crate) fn open_rivals(&self) -> Vec<Vec<usize>> {
+        let mut groups = self.rivals();
+        groups.iter_mut().for_each(|pairs| pairs.retain(|&pair| self.manifest.pairs[pair].lengths.is_none()));
+        groups.retain(|pairs| !pairs.is_empty());
+        groups
+    }
 
-fn describe_setting(setting: &Setting) -> SettingInfo {
-    let Setting { entry: chosen, run, lengths, .. } = setting;
-    let sampler: Entry =
-        [("kind".into(), Value::from(chosen.kind.clone()))].into_iter().chain(chosen.values.clone()).collect();
-    SettingInfo {
-        label: chosen.label.clone(),
-        name: chosen.name.clone(),
-        entry: chosen.place.clone(),
-        key: setting_key(setting, &chosen.init),
-        sampler: sampler.into(),
-        seed: run.seed,
-        chains: run.chains,
-        warmup: lengths.warmup(),
-        draws: lengths.draws,
-        thin: lengths.thin,
-        superchains: run.superchains,
-        control: setting.sampler.is_control(),
-        swept: chosen.swept.clone(),
+    pub(crate) fn design(&self, run: Run) -> Design<'_> {
+        self.manifest.design(&self.manifest.pairs[run.pair], run.lengths)
+    }
+
+    /// The files that `run` reads while it runs.
+    pub(crate) fn watched(&self, run: Run) -> Vec<&Snapshot> {
+        let entries = [&self.study.models[run.model].entry, &self.study.settings[run.setting].entry];
+        entries
+            .into_iter()
+            .flat_map(|entry| &entry.origin.watched)
+            .chain(self.watched.get(&run.pair).into_iter().flatten())
+            .collect()
+    }
+
+    /// What a progress bar calls `run`.
+    pub(crate) fn name(&self, run: Run) -> String {
+        let which = if run.is_pilot() { "pilot".into() } else { run.replicate.to_string() };
+        format!("{}: {} ({which})", self.manifest.models[run.model].label, self.manifest.settings[run.setting].label)
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Pair, init, start};
-use crate::formats::names;
+use super::identity::{init, start};
 use crate::model::set_by_name;
+use crate::store::Pair;
 use crate::study::{ModelEntry, Setting, Study};
 use crate::support::error::{Error, Result};
 use crate::support::limits;
@@ -36,6 +36,8 @@ pub fn pairs(study: &Study) -> Result<Vec<Pair>> {
                 model: model_index,
                 setting: setting_index,
                 not_applicable: not_applicable.map(|reason| reason.to_string()),
+                lengths: (!setting.has_open_lengths()).then_some(setting.lengths),
+                has_one_start: matches!(init(model, setting), [point] if point.len() >= model.planned.dimension),
                 runs: Vec::new(),
             });
         }
@@ -44,11 +46,16 @@ pub fn pairs(study: &Study) -> Result<Vec<Pair>> {
 }
 
 fn meets(setting: &Setting, model: &ModelEntry) -> bool {
-    setting.models.as_ref().is_none_or(|names| names.contains(&model.entry.name) || names.contains(&model.entry.label))
+    setting.models.as_ref().is_none_or(|names| names_of(model).any(|name| names.contains(name)))
+}
+
+/// What a setting's `models` may call `model`.
+fn names_of(model: &ModelEntry) -> impl Iterator<Item = &String> {
+    [&model.entry.name, &model.entry.label].into_iter().chain(&model.posterior)
 }
 
 fn check_setting(study: &Study, setting: &Setting) -> Result<()> {
-    let known = || study.models.iter().flat_map(|model| [&model.entry.name, &model.entry.label]);
+    let known = || study.models.iter().flat_map(names_of);
     if let Some(name) = setting.models.iter().flatten().find(|name| !known().any(|known| known == *name)) {
         return Err(Error::unknown("model", name, known().collect::<indexmap::IndexSet<_>>()).at("models"));
     }
@@ -107,41 +114,4 @@ pub fn baseline(study: &Study) -> Result<Option<usize>> {
         None => Error::unknown("setting", name, labels()),
     };
     labels().position(|label| label == name).map(Some).ok_or_else(|| error().at("baseline"))
-}
-
-/// For each model, its variables that are kept: by its own `variables`, or else by the study's, each of which
-/// need only match in some model.
-pub fn kept_variables(study: &Study) -> Result<Vec<Vec<usize>>> {
-    let shared = study.variables.as_deref().unwrap_or_default();
-    let mut kept = vec![Vec::new(); study.models.len()];
-    for pattern in shared.chunks(1) {
-        let (mut is_used, mut refusal) = (false, None);
-        for (model, kept) in study.models.iter().zip(&mut kept) {
-            match names::select(&model.planned.variables, pattern) {
-                Ok(selected) => {
-                    kept.extend(selected);
-                    is_used = true;
-                }
-                Err(_) if !model.planned.has_shape() => is_used = true,
-                Err(error) if model.variables.is_none() => refusal = refusal.or(Some(error)),
-                Err(_) => {}
-            }
-        }
-        refusal.filter(|_| !is_used).map_or(Ok(()), |error| Err(error.at("variables")))?;
-    }
-    for (model, kept) in study.models.iter().zip(&mut kept).filter(|(model, _)| model.planned.has_shape()) {
-        let (all, place) = (&model.planned.variables, &model.entry.place);
-        match (&model.variables, &study.variables) {
-            (Some(own), _) => *kept = names::select(all, own).map_err(|error| error.at("variables").at(place))?,
-            (None, None) => *kept = (0..all.len()).collect(),
-            (None, Some(_)) => {
-                kept.sort_unstable();
-                kept.dedup();
-            }
-        }
-        if kept.is_empty() {
-            return Err(Error::new("no variable is left to judge").fix("name at least one in `variables`").at(place));
-        }
-    }
-    Ok(kept)
 }

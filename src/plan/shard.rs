@@ -2,8 +2,6 @@
 
 use std::str::FromStr;
 
-use super::Run;
-
 /// Share `index` of `count`, from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Shard {
@@ -25,28 +23,38 @@ impl FromStr for Shard {
     }
 }
 
-/// The shard, from 1, of each of `runs`, among which those of one model and replicate are consecutive.
+/// The runs of one posterior and one replicate. They are compared on time, so they stay on one machine if they can.
+struct Group {
+    /// The posterior and the replicate.
+    key: (usize, usize),
+    runs: std::ops::Range<usize>,
+    /// The number of shards that it is spread over.
+    pieces: usize,
+}
+
+/// The shard, from 1, of each run. A run is given by its posterior and replicate, and those that are alike are
+/// consecutive.
 ///
-/// Such a group is compared on time, so it stays on one machine. Only when there are fewer groups than
-/// shards are groups split, and then each shard still holds part of one group.
-pub(super) fn assign(runs: &[Run], shards: usize) -> Vec<usize> {
-    let mut groups: Vec<_> = runs
-        .chunk_by(|a, b| (a.model, a.replicate) == (b.model, b.replicate))
-        .map(|group| (group.len(), group[0]))
-        .enumerate()
-        .collect();
-    // Dealing the replicates of one model in turn spreads a slow model over the shards.
-    groups.sort_by_key(|(_, (_, run))| (run.model, run.replicate));
-    let mut pieces = vec![1; groups.len()];
-    for _ in groups.len()..shards.min(runs.len()) {
-        let load = |&index: &usize| groups[index].1.0 as f64 / pieces[index] as f64;
-        let fullest = (0..groups.len()).max_by(|a, b| load(a).total_cmp(&load(b))).expect("there are runs");
-        pieces[fullest] += 1;
+/// Only when there are fewer groups than shards are groups split, and then each shard still holds part of one group.
+pub(super) fn assign(runs: &[(usize, usize)], shards: usize) -> Vec<usize> {
+    let mut groups: Vec<Group> = Vec::new();
+    for alike in runs.chunk_by(PartialEq::eq) {
+        let start = groups.last().map_or(0, |group| group.runs.end);
+        groups.push(Group { key: alike[0], runs: start..start + alike.len(), pieces: 1 });
     }
-    let (mut assigned, mut next) = (vec![Vec::new(); groups.len()], 0);
-    for ((place, (size, _)), pieces) in groups.into_iter().zip(pieces) {
-        assigned[place] = (0..size).map(|run| (next + run % pieces) % shards + 1).collect();
-        next += pieces;
+    // Dealing the replicates of one posterior in turn spreads a slow one over the shards.
+    groups.sort_by_key(|group| group.key);
+    let load = |group: &Group| group.runs.len() as f64 / group.pieces as f64;
+    for _spare_shard in groups.len()..shards.min(runs.len()) {
+        let fullest = groups.iter_mut().max_by(|a, b| load(a).total_cmp(&load(b))).expect("there are runs");
+        fullest.pieces += 1;
     }
-    assigned.concat()
+    let (mut assigned, mut next_shard) = (vec![0; runs.len()], 0);
+    for group in groups {
+        for (place, run) in group.runs.enumerate() {
+            assigned[run] = (next_shard + place % group.pieces) % shards + 1;
+        }
+        next_shard += group.pieces;
+    }
+    assigned
 }

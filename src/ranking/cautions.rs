@@ -2,86 +2,132 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::{Metric, Ranking, Row};
 use crate::formats::names::listed;
+use crate::measure::Measures;
+use crate::measure::score::Obstacle;
 use crate::sampler::Clock;
-use crate::store::{Measures, Results};
+use crate::store::{Record, Results};
 use crate::support::text::counted;
+use crate::verdict::{Basis, Unchecked};
 
 /// Below this many CPU seconds a run's time is mostly cold caches and the clock's own cost.
 pub const SHORTEST_TIMED: f64 = 1e-3;
 /// Programs report their own times in milliseconds.
 const SHORTEST_REPORTED: f64 = 0.02;
+const MOST_NOTES: usize = 20;
 
 pub fn cautions(results: &Results, rankings: &[Ranking], by: Metric) -> Vec<String> {
-    let mut cautions = Vec::new();
-    let pairs = &results.manifest.pairs;
-    let rows = || rankings.iter().flat_map(|ranking| &ranking.settings);
-    let saved = |row: &Row| results.replicates(&pairs[row.pair]);
-    let measures = |row: &Row| saved(row).filter_map(|saved| saved.record.measures.as_ref());
-    let mut about = |wanted: &dyn Fn(&Row) -> bool, text: &str| {
-        let labels: indexmap::IndexSet<_> = rows().filter(|row| wanted(row)).map(|row| &row.setting).collect();
-        if !labels.is_empty() {
-            cautions.push(text.replace("{}", &listed(&Vec::from_iter(labels))));
-        }
-    };
+    let rows = Vec::from_iter(rankings.iter().flat_map(|ranking| &ranking.settings));
+    let mut cautions = unchecked(&rows);
+    cautions.extend(about_settings(results, &rows, by));
+    let notes = rows
+        .iter()
+        .flat_map(|row| measures(results, row).flat_map(|own| &own.notes).map(move |note| (&row.setting, note)));
+    cautions.extend(
+        BTreeSet::from_iter(notes).into_iter().take(MOST_NOTES).map(|(setting, note)| format!("`{setting}`: {note}")),
+    );
     if by.is_timed() {
-        let shortest = |row: &Row| if row.clock == Some(Clock::Reported) { SHORTEST_REPORTED } else { SHORTEST_TIMED };
-        about(
-            &|row| row.rank.is_some() && row.cpu_seconds < shortest(row),
-            "Runs of {} are too short to time well; raise `draws`.",
-        );
-        let has_waited =
-            |measures: &Measures| measures.chain_wall_seconds.timed() > 2.0 * measures.cpu_seconds.timed() + 0.05;
-        about(
-            &|row| measures(row).any(has_waited),
-            "Wall time far exceeds CPU time for {}: the machine was busy, or the sampler waits.",
-        );
+        cautions.extend(mixed_times(results, rankings));
     }
-    about(
-        &|row| row.clock == Some(Clock::Reported),
-        "The clock for {} is the program's own report, without its start-up.",
-    );
-    about(
-        &|row| row.clock == Some(Clock::Process),
-        "The clock for {} is the CPU time of the whole process, start-up included.",
-    );
-    about(&|row| row.chance_alarms > 0, "Some replicates of {} raised an alarm, but no more than chance gives.");
-    let is_unusable_baseline =
-        |row: &Row| Some(pairs[row.pair].setting) == results.manifest.baseline && row.ratio.is_none();
-    about(
-        &is_unusable_baseline,
-        "The baseline, {}, fails or has no measure on some model, so ratios there refer to the first.",
-    );
-    let notes: BTreeSet<_> = rows()
-        .flat_map(|row| measures(row).flat_map(|measures| &measures.notes).map(move |note| (&row.setting, note)))
-        .collect();
-    cautions.extend(notes.into_iter().take(20).map(|(setting, note)| format!("`{setting}`: {note}")));
-
-    for ranking in rankings.iter().filter(|_| by.is_timed()) {
-        let hosts =
-            || ranking.settings.iter().filter(|row| row.rank.is_some()).flat_map(saved).map(|saved| &saved.record.host);
-        let machines = hosts().map(|host| (&host.cpu, &host.simd)).collect::<BTreeSet<_>>().len();
-        let builds = hosts().map(|host| &host.build).collect::<BTreeSet<_>>().len();
-        if machines > 1 || builds > 1 {
-            let (machines, builds) = (counted(machines, "machine"), counted(builds, "build"));
-            cautions.push(format!(
-                "The ranking for `{}` mixes times from {machines} and {builds}; --fresh measures all again.",
-                ranking.model
-            ));
-        }
-    }
-    if rows().any(|row| row.rank.is_some() && row.replicates == 1) {
+    if rows.iter().any(|row| row.rank.is_some() && row.replicates == 1) {
         cautions.push("With one replicate there is no interval, and a lead may be chance; raise `replicates`.".into());
     }
-    let missing: Vec<_> = results.missing().collect();
-    if let Some((pair, replicate)) = missing.first() {
-        let (model, setting) =
-            (&results.manifest.models[pair.model].label, &results.manifest.settings[pair.setting].label);
-        cautions.push(format!(
-            "The study is unfinished, with {} missing, such as replicate {replicate} of `{setting}` on `{model}`; run it again to finish.",
-            counted(missing.len(), "run")
-        ));
-    }
+    cautions.extend(unfinished(results));
     cautions
+}
+
+fn records<'a>(results: &'a Results, row: &Row) -> impl Iterator<Item = &'a Record> + use<'a> {
+    results.replicates(&results.manifest.pairs[row.pair]).map(|saved| &saved.record)
+}
+
+fn measures<'a>(results: &'a Results, row: &Row) -> impl Iterator<Item = &'a Measures> + use<'a> {
+    records(results, row).filter_map(|record| record.outcome.as_ref().ok())
+}
+
+/// Each check that could not be made of a setting that is still in the race, said once.
+fn unchecked(rows: &[&Row]) -> Vec<String> {
+    let mut gaps: IndexMap<String, [IndexSet<&String>; 2]> = IndexMap::new();
+    for row in rows {
+        let matters =
+            |gap: &&Unchecked| row.is_sound() || matches!(gap, Unchecked::Score(Obstacle::WrongGradient(_), _));
+        for gap in row.standing.unchecked.iter().filter(matters) {
+            let [settings, models] = gaps.entry(gap.to_string()).or_default();
+            settings.insert(&row.setting);
+            models.insert(&row.model);
+        }
+    }
+    let say = |(gap, names): (String, [IndexSet<&String>; 2])| {
+        let [settings, models] = names.map(|names| listed(&Vec::from_iter(names)));
+        format!("For {settings} on {models}, {gap}.")
+    };
+    gaps.into_iter().take(MOST_NOTES).map(say).collect()
+}
+
+fn about_settings(results: &Results, rows: &[&Row], by: Metric) -> Vec<String> {
+    let those = |wanted: &dyn Fn(&Row) -> bool| {
+        let labels: IndexSet<_> = rows.iter().filter(|row| wanted(row)).map(|row| &row.setting).collect();
+        (!labels.is_empty()).then(|| listed(&Vec::from_iter(labels)))
+    };
+    let shortest = |row: &Row| if row.clock == Some(Clock::Reported) { SHORTEST_REPORTED } else { SHORTEST_TIMED };
+    let has_waited = |own: &Measures| own.chain_wall_seconds.timed() > 2.0 * own.cpu_seconds.timed() + 0.05;
+    let is_baseline = |row: &Row| Some(results.manifest.pairs[row.pair].setting) == results.manifest.baseline;
+    let cautions = [
+        those(&|row| row.rank.is_some() && row.process_seconds.is_some() && !row.checked.contains(&Basis::Divergences))
+            .map(|labels| format!("No divergences are reported by {labels}, so they are unchecked.")),
+        those(&|row| by.is_timed() && row.rank.is_some() && row.cpu_seconds < shortest(row))
+            .map(|labels| format!("Runs of {labels} are too short to time well; raise `draws`.")),
+        those(&|row| by.is_timed() && measures(results, row).any(has_waited)).map(|labels| {
+            format!("Wall time far exceeds CPU time for {labels}: the machine was busy, or the sampler waits.")
+        }),
+        those(&|row| row.clock == Some(Clock::Reported))
+            .map(|labels| format!("The clock for {labels} is the program's own report, without its start-up.")),
+        those(&|row| row.clock == Some(Clock::Process))
+            .map(|labels| format!("The clock for {labels} is the CPU time of the whole process, start-up included.")),
+        those(&|row| row.chance_alarms > 0)
+            .map(|labels| format!("Some replicates of {labels} raised an alarm that the others do not bear out.")),
+        those(&|row| is_baseline(row) && row.ratio.is_none()).map(|label| {
+            format!("The baseline, {label}, fails or has no measure on some model, so ratios there refer to the first.")
+        }),
+    ];
+    cautions.into_iter().flatten().collect()
+}
+
+/// The rankings whose times were not all taken alike, by what differs.
+fn mixed_times(results: &Results, rankings: &[Ranking]) -> Vec<String> {
+    let mut mixes: IndexMap<String, Vec<&String>> = IndexMap::new();
+    for ranking in rankings {
+        let ranked = ranking.settings.iter().filter(|row| row.rank.is_some());
+        let records = Vec::from_iter(ranked.flat_map(|row| records(results, row)));
+        fn distinct<'a, T: Ord>(records: &[&'a Record], key: fn(&'a Record) -> T) -> usize {
+            BTreeSet::from_iter(records.iter().map(|record| key(record))).len()
+        }
+        let counts = [
+            (distinct(&records, |record| (&record.host.cpu, &record.host.simd)), "machine"),
+            (distinct(&records, |record| &record.host.build), "build"),
+            (distinct(&records, |record| record.host.threads), "thread count"),
+            (distinct(&records, |record| record.sitting.map(f64::to_bits)), "sitting"),
+        ];
+        let mixed = Vec::from_iter(
+            counts.into_iter().filter(|(count, _)| *count > 1).map(|(count, what)| counted(count, what)),
+        );
+        if !mixed.is_empty() {
+            mixes.entry(mixed.join(" and ")).or_default().push(&ranking.model);
+        }
+    }
+    let say = |(mix, models): (String, Vec<&String>)| {
+        format!("The ranking for {} mixes times from {mix}; --fresh measures all again.", listed(&models))
+    };
+    mixes.into_iter().take(MOST_NOTES).map(say).collect()
+}
+
+fn unfinished(results: &Results) -> Option<String> {
+    let (pair, replicate) = results.missing().next()?;
+    let (model, setting) = (&results.manifest.models[pair.model].label, &results.manifest.settings[pair.setting].label);
+    Some(format!(
+        "The study is unfinished, with {} missing, such as replicate {replicate} of `{setting}` on `{model}`; run it again to finish.",
+        counted(results.missing().count(), "run")
+    ))
 }

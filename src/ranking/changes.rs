@@ -5,13 +5,12 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::cautions::SHORTEST_TIMED;
-use super::estimate::Estimate;
-use super::posterior::Posterior;
+use super::efficiency::Efficiency;
 use super::{ALPHA, Comparison, Metric, Row};
-use crate::plan::Pair;
-use crate::store::{Measures, Results, Status};
+use crate::store::{Pair, Results, Status};
 use crate::support::error::Result;
 use crate::verdict::Verdict;
+use crate::verdict::agreement::Profile;
 
 /// What counts as a regression.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -148,13 +147,25 @@ impl<'a> Side<'a> {
     }
 
     /// ESS under `metric`, or per iteration after warm-up with none.
-    fn efficiency(self, metric: Option<Metric>) -> Option<Estimate> {
-        let setting = &self.results.manifest.settings[self.pair().setting];
-        let iterations = (setting.chains * setting.draws) as f64 * setting.thin as f64;
-        let of = |measures: &Measures| {
-            metric.map_or(Some(measures.min_ess / iterations).filter(|ess| *ess > 0.0), |metric| metric.of(measures))
-        };
-        Estimate::new(self.results.replicates(self.pair()).map(|saved| of(saved.record.measures.as_ref()?)))
+    fn efficiency(self, metric: Option<Metric>) -> Option<Efficiency> {
+        let chains = self.results.manifest.settings[self.pair().setting].chains;
+        let iterations = (chains * self.row.draws) as f64 * self.row.thin as f64;
+        let measures = self.results.replicates(self.pair()).map(|saved| saved.record.outcome.as_ref().ok());
+        let runs = measures.collect::<Option<Vec<_>>>()?.into_iter().zip(self.row.judgements());
+        Efficiency::new(runs.map(|(measures, run)| match metric {
+            Some(metric) => metric.of(run.min_ess, measures, &self.row.standing.findings),
+            None => Some(run.min_ess / iterations).filter(|ess| *ess > 0.0),
+        }))
+    }
+
+    fn profile(self) -> Result<Profile> {
+        let runs = self.results.replicates(self.pair()).filter_map(|saved| saved.measured().transpose());
+        Ok(Profile::new(
+            &runs.collect::<Result<Vec<_>>>()?,
+            &self.results.design(self.pair()),
+            &self.row.setting,
+            |_| true,
+        ))
     }
 }
 
@@ -164,7 +175,7 @@ impl Change {
         let [base_verdict, new_verdict] = [base, new].map(|side| side.and_then(|side| side.row.verdict));
         let mut change = Self {
             model: named.key(0)[0].into(),
-            setting: named.row.setting.clone(),
+            setting: named.key(0)[1].into(),
             base_verdict,
             new_verdict,
             ..Self::default()
@@ -190,7 +201,7 @@ impl Change {
 
     fn compare_efficiency(&mut self, base: Side, new: Side, gate: Gate, rows: f64) {
         let both = |metric| base.efficiency(metric).zip(new.efficiency(metric)).map(|estimates| (metric, estimates));
-        self.time_ratio = both(Some(Metric::Time)).map(|(_, (before, after))| after.ratio(before, ALPHA).0);
+        self.time_ratio = both(Some(Metric::Time)).map(|(_, (before, after))| after.over(before).value());
         let is_too_short =
             gate.by.is_some_and(Metric::is_timed) && base.row.cpu_seconds.max(new.row.cpu_seconds) < SHORTEST_TIMED;
         if is_too_short {
@@ -203,7 +214,7 @@ impl Change {
         let Some((metric, (before, after))) = measured else {
             return self.reasons.push(format!("it has no {} on one side or both", gate.by.map_or("ESS", Metric::name)));
         };
-        let (ratio, interval) = after.ratio(before, ALPHA);
+        let (ratio, interval) = (after.over(before).value(), after.over(before).interval(ALPHA));
         self.measure = Some(metric.map_or("ESS/draw", Metric::title));
         (self.base, self.new, self.ratio, self.ratio_interval) =
             (Some(before.value()), Some(after.value()), Some(ratio), interval);
@@ -211,7 +222,7 @@ impl Change {
             self.reasons.push("one replicate gives no interval, so the ratio alone decides".into());
         }
         // The gate's interval is wider than the one shown, as it allows for the number of rows.
-        let [low, high] = after.ratio(before, ALPHA / rows).1.unwrap_or([ratio; 2]);
+        let [low, high] = after.over(before).interval(ALPHA / rows).unwrap_or([ratio; 2]);
         self.outcome = match 1.0 - gate.tolerance {
             least if high < 1.0 && ratio < least => Outcome::Worse,
             least if low > 1.0 && ratio * least > 1.0 => Outcome::Better,
@@ -229,8 +240,7 @@ impl Change {
                 self.outcome = if after > before { Outcome::Worse } else { Outcome::Better };
             }
         }
-        let [before, after] = [base, new].map(|side| Posterior::pool(side.results.replicates(side.pair()), false));
-        self.posterior_moved = after?.difference(&before?, rows);
+        self.posterior_moved = new.profile()?.difference(&base.profile()?, rows, 2.0).map(|moved| moved.to_string());
         if let Some(moved) = &self.posterior_moved {
             self.reasons.push(format!("the posterior moved: {moved}"));
             self.outcome = if base.row.is_sound() { Outcome::Worse } else { self.outcome };

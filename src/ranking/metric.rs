@@ -2,34 +2,36 @@
 
 use serde::Serialize;
 
-use crate::store::Measures;
+use crate::measure::Measures;
+use crate::verdict::{Check, Finding};
 
 /// What the least ESS is divided by. Warm-up counts unless it says otherwise.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
-    /// CPU seconds
+    /// CPU seconds.
     #[default]
     Time,
-    /// CPU seconds after warm-up
-    #[value(alias = "sampling")]
+    /// CPU seconds after warm-up.
     SamplingTime,
-    /// Evaluations of the density, with or without its gradient
+    /// Evaluations of the density, with or without its gradient.
     Density,
-    /// Evaluations of the gradient
+    /// Evaluations of the gradient.
     Gradient,
 }
 
 impl Metric {
-    /// A run's efficiency, if it has this cost.
-    pub fn of(self, measures: &Measures) -> Option<f64> {
+    /// The efficiency of a run with this `ess`, if it has this cost, and none of the `findings` contradicts either.
+    pub fn of(self, ess: f64, measures: &Measures, findings: &[Finding]) -> Option<f64> {
         let cost = match self {
             Self::Time => measures.cpu_seconds.timed(),
             Self::SamplingTime => measures.cpu_seconds.warmup.and(Some(measures.cpu_seconds.sampling))?,
             Self::Density => measures.evaluations.density? as f64,
             Self::Gradient => measures.evaluations.gradient? as f64,
         };
-        Some(measures.min_ess / cost).filter(|efficiency| efficiency.is_normal() && *efficiency > 0.0)
+        let of_cost = if self.is_timed() { Check::ReportedTime } else { Check::ReportedCount };
+        let is_contradicted = findings.iter().any(|finding| [Check::Dispersion, of_cost].contains(&finding.check));
+        Some(ess / cost).filter(|efficiency| !is_contradicted && efficiency.is_normal() && *efficiency > 0.0)
     }
 
     /// Whether it depends on the machine.

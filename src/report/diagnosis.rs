@@ -49,7 +49,7 @@ impl Diagnosis {
         }
         text += &format!("Verdict: {}\n", self.verdict().word());
         for finding in &self.findings {
-            text += &paragraph(&format!("  {}: ", finding.verdict.word()), &finding.reason, width);
+            text += &paragraph(&format!("  {}: ", finding.verdict.word()), &finding.reason(), width);
         }
         text
     }

@@ -1,8 +1,8 @@
 //! A study's rankings as Markdown for a pull request.
 
-use super::terminal::{troubles, with_interval};
-use crate::plan::Manifest;
+use super::terminal::{length, troubles, with_interval};
 use crate::ranking::{Comparison, Metric, Ranking, Row};
+use crate::store::Manifest;
 use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable};
 
 /// These keep a comment readable; the rest is counted.
@@ -21,7 +21,7 @@ pub fn comparison(manifest: &Manifest, comparison: &Comparison) -> String {
 
 fn section(ranking: &Ranking, by: Metric) -> Vec<String> {
     let header = format!(
-        "| Rank | Setting | Verdict | {} | Ratio (95%) | R-hat | Bulk ESS | Tail ESS | Accept | CPU time |\n\
+        "| Rank | Setting | Verdict | {} | Ratio (95%) | R-hat | ESS | Draws | Accept | CPU time |\n\
          |--:|:--|:--|--:|--:|--:|--:|--:|--:|--:|",
         by.title()
     );
@@ -36,7 +36,7 @@ fn section(ranking: &Ranking, by: Metric) -> Vec<String> {
     let trouble = |rows: &Vec<&Row>| {
         let others = if rows.len() > 1 { format!(" and {}", counted(rows.len() - 1, "other")) } else { String::new() };
         let (setting, reasons) = (escaped(&rows[0].setting), escaped(&rows[0].reasons.join("; ")));
-        format!("- **{}**, {setting}{others}: {reasons}.", rows[0].word())
+        format!("- **{}**, {setting}{others}: {reasons}.", rows[0].words())
     };
     let troubles = troubles(ranking);
     blocks.extend(troubles.iter().take(MOST_TROUBLES).map(trouble).reduce(|list, item| list + "\n" + &item));
@@ -52,8 +52,8 @@ fn line(row: &Row) -> String {
         amount(row.efficiency.unwrap_or(f64::NAN)),
         row.ratio.map_or(UNDEFINED.into(), |ratio| with_interval(ratio, row.ratio_interval)),
         fixed(row.rhat, 3),
-        amount(row.ess_bulk),
-        amount(row.ess_tail),
+        amount(row.min_ess),
+        length(row),
         fixed(row.acceptance_rate, 3),
         duration(row.cpu_seconds),
     ];

@@ -7,16 +7,26 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::sheet::Sheet;
-use crate::plan::{FORMAT, Pair, RunId};
+use crate::diagnostics::Summary;
+use crate::measure::{BurnIn, CurvePoint, Evaluations, Phases};
 use crate::ranking::{Comparison, Metric};
 use crate::sampler::Clock;
-use crate::store::{BurnIn, CurvePoint, Details, Evaluations, Needed, Phases, Results, Saved, Status, Variable};
+use crate::store::{FORMAT, Pair, Results, RunId, Saved, Status};
 use crate::support::machine::Host;
-use crate::verdict::Verdict;
+use crate::verdict::{Errors, Judgement, Measured, Needed, Verdict};
+
+/// One variable of one run as users see it.
+#[derive(Serialize)]
+struct ShownVariable {
+    #[serde(flatten)]
+    summary: Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    errors: Option<Errors>,
+}
 
 /// One run as users see it. What is unknown or undefined is null.
 #[derive(Serialize)]
-struct Run<'a> {
+struct ShownRun<'a> {
     id: RunId,
     model: &'a str,
     setting: &'a str,
@@ -30,7 +40,7 @@ struct Run<'a> {
     superchains: Option<usize>,
     status: Status,
     verdict: Option<Verdict>,
-    reasons: Vec<&'a str>,
+    reasons: Vec<String>,
     notes: &'a [String],
     acceptance_rate: Option<f64>,
     accept_prob: Option<f64>,
@@ -43,6 +53,7 @@ struct Run<'a> {
     cpu_seconds: Option<Phases>,
     chain_wall_seconds: Option<Phases>,
     wall_seconds: Option<f64>,
+    process_seconds: Option<f64>,
     evaluations: Option<Evaluations>,
     #[serde(with = "crate::support::number")]
     max_rhat: f64,
@@ -58,19 +69,28 @@ struct Run<'a> {
     needed: Option<Needed>,
     burn_in: Option<&'a BurnIn>,
     host: Option<&'a Host>,
-    variables: IndexMap<String, Variable>,
+    variables: IndexMap<String, ShownVariable>,
     curve: Vec<CurvePoint>,
 }
 
-impl<'a> Run<'a> {
-    fn new(results: &'a Results, pair: &'a Pair, replicate: usize, saved: Option<&'a Saved>) -> io::Result<Self> {
-        let setting = &results.manifest.settings[pair.setting];
-        let Details { variables, curve } =
-            saved.map_or(Ok(Details::default()), Saved::details).map_err(io::Error::other)?;
+impl<'a> ShownRun<'a> {
+    /// A run that is `saved` or does not apply, with its `judgement` if it is done.
+    fn new(
+        results: &'a Results,
+        pair: &'a Pair,
+        replicate: usize,
+        saved: Option<&'a Saved>,
+        judgement: Option<&'a Judgement>,
+    ) -> io::Result<Self> {
+        let (setting, lengths) = (&results.manifest.settings[pair.setting], results.lengths(pair));
+        let measured = saved.map_or(Ok(None), Saved::measured).map_err(io::Error::other)?;
+        let (variables, curve) = measured.map(|measured| details(results, pair, measured)).unwrap_or_default();
         let record = saved.map(|saved| &saved.record);
-        let measures = record.and_then(|record| record.measures.as_ref());
+        let measures = record.and_then(|record| record.outcome.as_ref().ok());
         let paths = measures.and_then(|measures| measures.trajectories);
-        let efficiency = |metric: Metric| metric.of(measures?);
+        let efficiency = |metric: Metric| metric.of(judgement?.min_ess, measures?, &judgement?.findings);
+        let failure = record.and_then(|record| record.outcome.as_ref().err()).map(ToString::to_string);
+        let findings = judgement.into_iter().flat_map(|judgement| &judgement.findings).map(|finding| finding.reason());
         Ok(Self {
             id: pair.runs[replicate - 1],
             model: &results.manifest.models[pair.model].label,
@@ -79,13 +99,13 @@ impl<'a> Run<'a> {
             replicate,
             seed: setting.seed,
             chains: setting.chains,
-            warmup: setting.warmup,
-            draws: setting.draws,
-            thin: setting.thin,
+            warmup: lengths.warmup(),
+            draws: lengths.draws,
+            thin: lengths.thin,
             superchains: setting.superchains,
-            status: record.map_or(Status::NotApplicable, |record| record.status),
-            verdict: record.map(|record| record.verdict()),
-            reasons: record.map_or(Vec::from_iter(pair.not_applicable.as_deref()), |record| record.reasons()),
+            status: record.map_or(Status::NotApplicable, |record| record.status()),
+            verdict: record.map(|_| judgement.map_or(Verdict::Fail, Judgement::verdict)),
+            reasons: pair.not_applicable.clone().or(failure).into_iter().chain(findings).collect(),
             notes: measures.map_or(&[], |measures| &measures.notes),
             acceptance_rate: measures.and_then(|measures| measures.acceptance_rate),
             accept_prob: measures.and_then(|measures| measures.accept_prob),
@@ -98,19 +118,20 @@ impl<'a> Run<'a> {
             cpu_seconds: measures.map(|measures| measures.cpu_seconds),
             chain_wall_seconds: measures.map(|measures| measures.chain_wall_seconds),
             wall_seconds: measures.map(|measures| measures.wall_seconds),
+            process_seconds: measures.and_then(|measures| measures.process_seconds),
             evaluations: measures.map(|measures| measures.evaluations),
-            max_rhat: measures.map_or(f64::NAN, |measures| measures.worst.rhat),
-            min_ess_bulk: measures.map(|measures| measures.worst.ess_bulk),
-            min_ess_tail: measures.map(|measures| measures.worst.ess_tail),
-            min_ess: measures.map(|measures| measures.min_ess),
-            worst_variable: measures.and_then(|measures| measures.worst_variable.as_deref()),
+            max_rhat: judgement.map_or(f64::NAN, |judgement| judgement.worst.rhat),
+            min_ess_bulk: judgement.map(|judgement| judgement.worst.ess_bulk),
+            min_ess_tail: judgement.map(|judgement| judgement.worst.ess_tail),
+            min_ess: judgement.map(|judgement| judgement.min_ess),
+            worst_variable: judgement.and_then(|judgement| judgement.worst_variable.as_deref()),
             ess_per_second: efficiency(Metric::Time),
             ess_per_sampling_second: efficiency(Metric::SamplingTime),
             ess_per_density: efficiency(Metric::Density),
             ess_per_gradient: efficiency(Metric::Gradient),
-            max_error: measures.map(|measures| measures.max_error),
-            needed: measures.and_then(|measures| measures.needed),
-            burn_in: measures.and_then(|measures| measures.burn_in.as_ref()),
+            max_error: judgement.map(|judgement| judgement.max_error),
+            needed: judgement.and_then(|judgement| judgement.needed),
+            burn_in: judgement.and_then(|judgement| judgement.burn_in.as_ref()),
             host: record.map(|record| &record.host),
             variables,
             curve,
@@ -171,7 +192,21 @@ impl<'a> Run<'a> {
     }
 }
 
-fn add_variable(sheet: &mut Sheet, name: &str, Variable { summary, errors }: &Variable) -> io::Result<()> {
+/// The variables of a `run` of `pair` with their errors, and its curve.
+fn details(results: &Results, pair: &Pair, run: Measured) -> (IndexMap<String, ShownVariable>, Vec<CurvePoint>) {
+    let design = results.design(pair);
+    let errors = Vec::from_iter((0..run.details.variables.len()).map(|index| Errors::of(&run, index, &design)));
+    let curve = run.curve(design.known);
+    let variables = run.details.variables.into_iter().zip(errors);
+    (
+        variables
+            .map(|((name, variable), errors)| (name, ShownVariable { summary: variable.summary, errors }))
+            .collect(),
+        curve,
+    )
+}
+
+fn add_variable(sheet: &mut Sheet, name: &str, ShownVariable { summary, errors }: &ShownVariable) -> io::Result<()> {
     macro_rules! fields {
         ($($field:ident),*) => { [$((stringify!($field), summary.$field)),*] };
     }
@@ -196,11 +231,15 @@ pub fn write(
     let [mut runs, mut variables] = sheets.map(Sheet::new);
     write!(json, "{{\"format\":{FORMAT},\"name\":{},\n\"runs\":[", Value::from(&*manifest.name))?;
     let (mut separator, mut line) = ("\n", Vec::new());
-    for pair in &manifest.pairs {
+    let mut rows = Vec::from_iter(comparison.rows());
+    rows.sort_by_key(|row| row.pair);
+    for (pair, row) in manifest.pairs.iter().zip(rows) {
+        let mut judgements = row.judgements().iter();
         for (replicate, &id) in (1..).zip(&pair.runs) {
             let saved = results.get(id);
             if saved.is_some() || pair.not_applicable.is_some() {
-                let run = Run::new(results, pair, replicate, saved)?;
+                let judgement = saved.filter(|saved| saved.record.outcome.is_ok()).and_then(|_| judgements.next());
+                let run = ShownRun::new(results, pair, replicate, saved, judgement)?;
                 line.extend(std::mem::replace(&mut separator, ",\n").bytes());
                 serde_json::to_writer(&mut line, &run)?;
                 json.write_all(&line)?;
@@ -216,7 +255,7 @@ pub fn write(
     let models = manifest
         .models
         .iter()
-        .map(|model| serde_json::json!({ "model": model.label, "kind": model.kind, "notes": model.description.notes }));
+        .map(|model| serde_json::json!({ "model": model.label, "kind": model.kind, "posterior": model.posterior, "notes": model.description.notes }));
     write!(json, "\n],\n\"missing\":{},\n\"models\":{},\n", Value::from_iter(missing), Value::from_iter(models))?;
     // The comparison's fields continue the same object.
     json.write_all(&serde_json::to_vec(comparison)?[1..])?;

@@ -1,14 +1,16 @@
 //! A study's rankings as text for a terminal.
 
+use std::collections::BTreeSet;
+
 use console::style;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::table::{ALWAYS, Column, Table, paragraph};
-use crate::plan::{Manifest, ModelInfo};
+use crate::measure::{BurnIn, CrossSection};
 use crate::ranking::{Comparison, Metric, Overall, Ranking, Row};
-use crate::store::{BurnIn, Spread};
+use crate::store::Manifest;
 use crate::support::text::{UNDEFINED, amount, counted, duration, fixed, significant};
-use crate::verdict::Verdict;
+use crate::verdict::{Basis, Verdict};
 
 /// More rows than these are counted and left to the files.
 const MOST_ROWS: usize = 40;
@@ -17,12 +19,13 @@ const MOST_REASONS: usize = 8;
 
 /// The whole comparison in lines of at most `width` columns.
 pub fn comparison(manifest: &Manifest, comparison: &Comparison, width: usize) -> String {
-    let models = manifest.models.iter().zip(&comparison.rankings).take(MOST_MODELS);
-    let mut sections: Vec<String> =
-        models.map(|(model, ranking)| model_section(model, ranking, comparison.by, width)).collect();
-    if manifest.models.len() > MOST_MODELS {
-        sections
-            .push(format!("… and {} in summary.json\n", counted(manifest.models.len() - MOST_MODELS, "more model")));
+    let rankings = comparison.rankings.iter().take(MOST_MODELS);
+    let mut sections = Vec::from_iter(rankings.map(|ranking| model_section(manifest, ranking, comparison.by, width)));
+    if comparison.rankings.len() > MOST_MODELS {
+        sections.push(format!(
+            "… and {} in summary.json\n",
+            counted(comparison.rankings.len() - MOST_MODELS, "more model")
+        ));
     }
     if !comparison.overall.is_empty() {
         sections.push(overall(&comparison.overall, width));
@@ -33,11 +36,30 @@ pub fn comparison(manifest: &Manifest, comparison: &Comparison, width: usize) ->
     sections.join("\n")
 }
 
-fn model_section(model: &ModelInfo, ranking: &Ranking, by: Metric, width: usize) -> String {
-    let checked = if model.known > 0 { ", checked against the known posterior" } else { "" };
-    let title = format!("{} ({}, {}{checked})", model.label, model.kind, counted(model.variables, "variable"));
+/// What the models of `ranking` are, and what its settings were checked by.
+pub fn subtitle(manifest: &Manifest, ranking: &Ranking) -> String {
+    let first = &manifest.models[ranking.models[0]];
+    let what = if ranking.models.len() > 1 { counted(ranking.models.len(), "form") } else { first.kind.clone() };
+    let bases = BTreeSet::from_iter(
+        ranking.settings.iter().flat_map(|row| &row.checked).filter(|&&basis| basis > Basis::Divergences),
+    );
+    let checked = match &Vec::from_iter(bases.into_iter().map(|basis| basis.words()))[..] {
+        [] => String::new(),
+        [only] => format!(", checked by {only}"),
+        [others @ .., last] => format!(", checked by {} and {last}", others.join(", ")),
+    };
+    format!("{what}, {}{checked}", counted(first.variables, "variable"))
+}
+
+/// What the models of `ranking` say of themselves, each thing once.
+pub fn model_notes<'a>(manifest: &'a Manifest, ranking: &Ranking) -> IndexSet<&'a String> {
+    ranking.models.iter().flat_map(|&model| &manifest.models[model].description.notes).collect()
+}
+
+fn model_section(manifest: &Manifest, ranking: &Ranking, by: Metric, width: usize) -> String {
+    let title = format!("{} ({})", ranking.model, subtitle(manifest, ranking));
     let mut text = style(paragraph("", &title, width)).bold().to_string();
-    text.extend(model.description.notes.iter().map(|note| paragraph("  ", note, width)));
+    text.extend(model_notes(manifest, ranking).into_iter().map(|note| paragraph("  ", note, width)));
     text += &table(ranking, by, width);
     text += &ratios(ranking, width);
     text += &format!("\n{}", style(paragraph("", &ranking.conclusion, width)).bold());
@@ -60,8 +82,8 @@ fn table(ranking: &Ranking, by: Metric, width: usize) -> String {
         Column::names("setting"),
         Column::values("verdict", ALWAYS),
         Column::values("R-hat", 8),
-        Column::values("bulk ESS", 7),
-        Column::values("tail ESS", 5),
+        Column::values("ESS", 7),
+        Column::values("draws", 2),
         Column::values("accept", 3),
         Column::values("time", 6),
         Column::values(by.title(), ALWAYS),
@@ -70,10 +92,10 @@ fn table(ranking: &Ranking, by: Metric, width: usize) -> String {
         let cells = vec![
             row.rank.map_or(UNDEFINED.into(), |rank| rank.to_string()),
             if row.control { format!("{} (control)", row.setting) } else { row.setting.clone() },
-            row.word().into(),
+            row.words(),
             fixed(row.rhat, if row.rhat < 10.0 { 3 } else { 0 }),
-            amount(row.ess_bulk),
-            amount(row.ess_tail),
+            amount(row.min_ess),
+            length(row),
             fixed(row.acceptance_rate, 3),
             duration(row.cpu_seconds),
             amount(row.efficiency.unwrap_or(f64::NAN)),
@@ -113,6 +135,15 @@ fn ratios(ranking: &Ranking, width: usize) -> String {
     format!("\n{}", table.render(width))
 }
 
+/// The draws that each chain of `row` keeps, and their thinning.
+pub fn length(row: &Row) -> String {
+    match row.thin {
+        _ if row.verdict.is_none() => UNDEFINED.into(),
+        1 => amount(row.draws as f64),
+        thin => format!("{}×{thin}", amount(row.draws as f64)),
+    }
+}
+
 fn left_out(rows: usize) -> String {
     if rows > MOST_ROWS {
         format!("… and {} in summary.json\n", counted(rows - MOST_ROWS, "more setting"))
@@ -133,9 +164,8 @@ pub fn with_interval(ratio: f64, interval: Option<[f64; 2]>) -> String {
 /// What the first setting needs to converge, in a sentence.
 pub fn needs(row: &Row) -> Option<String> {
     let (needed, variable) = (row.needed?, row.worst_variable.as_ref()?);
-    let verb = if needed.reached { "reaches" } else { "would reach" };
     let (draws, time) = (amount(needed.draws as f64), duration(needed.seconds));
-    Some(format!("#1 {verb} R-hat 1.01 and ESS 400 in about {draws} draws a chain ({time}); `{variable}` is slowest."))
+    Some(format!("#1 needs about {draws} draws a chain ({time}) for R-hat 1.01 and ESS 400; `{variable}` is slowest."))
 }
 
 /// A setting's burn-in in a sentence or two.
@@ -146,7 +176,7 @@ pub fn burn_in(setting: &str, burn_in: &BurnIn) -> String {
         }
         None => "is not in equilibrium by the end of warm-up".into(),
     };
-    let evidence = |Spread { iteration, variable, across_chains, posterior }: &Spread| {
+    let evidence = |CrossSection { iteration, variable, across_chains, posterior }: &CrossSection| {
         let [[mean, sd], [true_mean, true_sd]] =
             [across_chains, posterior].map(|pair| pair.map(|number| significant(number.0, 3)));
         format!(
@@ -193,13 +223,17 @@ fn reasons(ranking: &Ranking, width: usize) -> String {
 }
 
 fn overall(settings: &[Overall], width: usize) -> String {
-    let counts = ["wins", "pass", "warn", "fail"].map(|title| Column::values(title, 1));
+    let counts = ["wins", "ties", "pass", "warn", "fail", "absent"].map(|title| Column::values(title, 1));
     let mut table = Table::new(
-        [Column::names("setting"), Column::values("geometric mean", ALWAYS)].into_iter().chain(counts).collect(),
+        [Column::names("setting"), Column::values("geometric mean (95%)", ALWAYS)].into_iter().chain(counts).collect(),
     );
     for setting in settings.iter().take(MOST_ROWS) {
-        let counts = [setting.wins, setting.passes, setting.warnings, setting.failures].map(|count| count.to_string());
-        let cells = [setting.setting.clone(), significant(setting.geometric_mean.unwrap_or(f64::NAN), 2)];
+        let counts = [setting.wins, setting.ties, setting.passes, setting.warnings, setting.failures, setting.absent]
+            .map(|count| count.to_string());
+        let cells = [
+            setting.setting.clone(),
+            setting.geometric_mean.map_or(UNDEFINED.into(), |mean| with_interval(mean, setting.interval)),
+        ];
         table.push(
             cells.into_iter().chain(counts).collect(),
             if setting.failures > 0 { Verdict::Fail } else { Verdict::Pass },

@@ -1,14 +1,17 @@
-//! From a run's chains to its record: variable by variable, and then as a whole.
+//! From a run's chains to its measurements: variable by variable, and then as a whole.
 
-use super::{burn_in, curve};
-use crate::diagnostics::{Hamiltonian, Mixing, Summary, summarize};
+use crate::diagnostics::{Summary, mixing};
 use crate::digest::{Digest, Exact, Source, worst_first};
 use crate::draws::{Columns, Draws};
-use crate::plan::{Plan, Run};
+use crate::measure::burn_in::{self, LastMiss};
+use crate::measure::joint::Joint;
+use crate::measure::score::{self, Obstacle};
+use crate::measure::{CurvePoint, Details, Measures, Points, Spacing, Variable, curve, movement};
+use crate::model::Control;
+use crate::plan::{Plan, Run, Scoring};
 use crate::sampler::{ChainStats, Sampled};
-use crate::store::{CurvePoint, Details, Evaluations, Measures, Phases, Trajectories, Variable};
-use crate::support::clock::Seconds;
-use crate::verdict::{self, Check, Errors, Finding, Verdict, truth};
+use crate::verdict::thresholds::ESS_FAILING;
+use crate::verdict::{Design, Measured, judge_run};
 
 /// About as many variables as a report can plot in all, and the most that it plots of one run.
 const SKETCHES_PER_STUDY: usize = 800;
@@ -20,125 +23,133 @@ pub struct Chains {
     pub draws: Draws,
     pub warmup: Vec<Columns>,
     pub checkpoints: Vec<Columns>,
+    pub sparse: Vec<Columns>,
     pub stats: Vec<ChainStats>,
 }
 
-/// What is found for one variable.
+/// What is measured of one variable.
 pub struct Analysed {
-    summary: Summary,
-    errors: Option<Errors>,
+    variable: Variable,
     curve: Vec<CurvePoint>,
-    last_miss: Option<burn_in::LastMiss>,
+    last_miss: Option<LastMiss>,
 }
 
 impl Chains {
     pub fn new(plan: &Plan, run: Run, chains: impl Iterator<Item = Sampled>) -> Self {
-        let (draws, warmup, checkpoints, stats) =
-            chains.map(|chain| (chain.draws, chain.warmup, chain.checkpoints, chain.stats)).collect();
-        Self { run, draws: Draws::new(plan.judged[run.model].names.clone(), draws), warmup, checkpoints, stats }
-    }
-
-    fn superchains(&self, plan: &Plan) -> Option<usize> {
-        plan.study.settings[self.run.setting].run.superchains
-    }
-
-    /// Superchains too short for an ESS of their own count as one independent draw a chain.
-    fn assumed_ess(&self, plan: &Plan) -> Option<f64> {
-        self.superchains(plan)
-            .filter(|_| self.draws.length() < verdict::SHORTEST_CHAIN)
-            .map(|_| self.stats.len() as f64)
+        let (draws, warmup, checkpoints, sparse, stats) =
+            chains.map(|chain| (chain.draws, chain.warmup, chain.checkpoints, chain.sparse, chain.stats)).collect();
+        Self { run, draws: Draws::new(plan.judged[run.model].names.clone(), draws), warmup, checkpoints, sparse, stats }
     }
 
     fn shows_burn_in(&self) -> bool {
         self.checkpoints.len() >= burn_in::FEWEST_CHAINS && self.checkpoints.iter().all(|chain| chain.rows() > 1)
     }
 
-    pub fn analyse(&self, plan: &Plan, variable: usize) -> Analysed {
-        let (chains, truth) = (self.draws.variable(variable), plan.judged[self.run.model].truths[variable].as_ref());
-        let summary = match self.superchains(plan) {
-            Some(groups) => summarize(&chains).with_superchains(&chains, groups),
-            None => summarize(&chains),
-        };
-        Analysed {
-            errors: truth.map(|truth| truth.errors(&chains, &summary, self.assumed_ess(plan))),
-            curve: curve::halvings(&chains, &summary, truth),
-            last_miss: self
-                .shows_burn_in()
-                .then(|| burn_in::last_miss(&self.checkpoints, variable, truth, &summary))
-                .flatten(),
-            summary,
+    pub fn analyse(&self, plan: &Plan, index: usize) -> Analysed {
+        let (chains, design) = (self.draws.variable(index), plan.design(self.run));
+        if self.run.is_pilot() {
+            return Analysed { variable: Variable::new(&chains, None, None), curve: Vec::new(), last_miss: None };
         }
+        let truth = design.known.truth(index);
+        let variable = Variable::new(&chains, design.superchains, truth);
+        let last_miss =
+            self.shows_burn_in().then(|| burn_in::last_miss(&self.checkpoints, index, truth, &variable.summary));
+        Analysed { curve: curve::halvings(&chains, &variable.summary, truth), last_miss: last_miss.flatten(), variable }
     }
 
-    pub fn conclude(&self, plan: &Plan, variables: &[Analysed], wall_seconds: f64) -> (Measures, Details) {
-        let named = || self.draws.names().iter().zip(variables);
-        let summaries: Vec<Summary> = variables.iter().map(|variable| variable.summary.clone()).collect();
-        let errors: Vec<_> = named().filter_map(|(name, variable)| Some((name.as_str(), variable.errors?))).collect();
-        let accounts: Vec<Hamiltonian> = self.stats.iter().filter_map(|stats| stats.hamiltonian.clone()).collect();
-        let superchains = self.superchains(plan);
-        let mut findings = verdict::convergence(&self.draws, &summaries, superchains);
-        findings.extend(verdict::hamiltonian(&accounts).into_iter().chain(truth::check(&errors)));
-        let blind_spots: Vec<_> = self
-            .blind_spots(plan, &summaries)
-            .filter(|new| findings.iter().all(|known| known.check != new.check))
-            .collect();
-        findings.extend(blind_spots);
-        findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.check));
-
-        let cpu_seconds = self.phases(|seconds| seconds.cpu);
-        let curve = curve::worst(variables.iter().map(|variable| &variable.curve[..]), cpu_seconds);
-        let whole = curve[curve.len() - 1];
-        let nested_rhat = || summaries.iter().map(|summary| summary.rhat_nested).fold(f64::NAN, f64::max);
-        let ess = named().map(|(name, variable)| (name, variable.summary.least_ess()));
-        let least = ess.filter(|(_, ess)| !ess.is_nan()).min_by(|a, b| a.1.total_cmp(&b.1));
-        let misses = named().filter_map(|(name, variable)| Some((name, variable.last_miss.as_ref()?)));
-        let count = self.stats.len() as f64;
-        let measures = Measures {
-            findings,
-            notes: self
-                .stats
-                .iter()
-                .flat_map(|stats| stats.notes.clone())
-                .collect::<indexmap::IndexSet<_>>()
-                .into_iter()
-                .take(10)
-                .collect(),
-            clock: self.stats.iter().map(|stats| stats.clock).max().unwrap_or_default(),
-            cpu_seconds,
-            chain_wall_seconds: self.phases(|seconds| seconds.wall),
-            wall_seconds,
-            evaluations: Evaluations {
-                density: self.total(|stats| stats.density_evaluations),
-                gradient: self.total(|stats| stats.gradient_evaluations),
-            },
-            acceptance_rate: self.total(|stats| stats.acceptance_rate).map(|total| total / count),
-            accept_prob: self.total(|stats| stats.accept_prob).map(|total| total / count),
-            trajectories: trajectories(&accounts),
-            worst: Mixing {
-                rhat: if superchains.is_some() { nested_rhat() } else { whole.mixing.rhat },
-                ..whole.mixing
-            },
-            min_ess: self.assumed_ess(plan).or(least.map(|(_, ess)| ess)).unwrap_or(f64::NAN),
-            worst_variable: least.map(|(name, _)| name.clone()),
-            max_error: whole.error,
-            needed: curve::needed(&curve, cpu_seconds).filter(|_| superchains.is_none()),
-            burn_in: self
-                .shows_burn_in()
-                .then(|| burn_in::estimate(misses, &plan.study.settings[self.run.setting].lengths.checkpoints())),
+    /// Puts the `variables` together, and adds what is measured of them jointly.
+    pub fn measure(&self, plan: &Plan, variables: Vec<Analysed>, wall_seconds: f64, control: &Control) -> Measured {
+        let (design, names) = (plan.design(self.run), self.draws.names());
+        let (variables, curves, misses): (Vec<_>, Vec<_>, Vec<_>) =
+            variables.into_iter().map(|Analysed { variable, curve, last_miss }| (variable, curve, last_miss)).collect();
+        let details = Details {
+            copies: movement::copies(
+                &self.draws,
+                &Vec::from_iter(variables.iter().map(|variable| variable.summary.distinct)),
+            ),
+            variables: names.iter().cloned().zip(variables).collect(),
+            against: design.known.fingerprint.clone(),
+            ..Details::default()
         };
-        let variables = named()
-            .zip(summaries)
-            .map(|((name, variable), summary)| (name.clone(), Variable { summary, errors: variable.errors }));
-        (measures, Details { variables: variables.collect(), curve })
+        let mut measured = Measured::new(Measures::new(&self.stats, wall_seconds), details, None);
+        if self.run.is_pilot() {
+            measured.details.ess_within_chains =
+                measured.least_ess().map(|(slowest, _)| self.ess_within_chains(slowest));
+            return measured;
+        }
+        let judged = curves.iter().zip(&measured.constants).filter(|(_, is_constant)| !**is_constant);
+        measured.details.curve = curve::worst(judged.map(|(curve, _)| &curve[..]), measured.measures.cpu_seconds);
+        let misses = names.iter().zip(&misses).filter_map(|(name, miss)| Some((name, miss.as_ref()?)));
+        measured.details.burn_in =
+            self.shows_burn_in().then(|| burn_in::estimate(misses, &self.run.lengths.checkpoints()));
+        self.measure_jointly(plan, &design, &mut measured, control);
+        measured
     }
 
-    /// The run's plots, if a report could show them: it is the first replicate, or it does not pass.
-    pub fn digest(&self, plan: &Plan, variables: &[Analysed], measures: &Measures) -> Option<Digest> {
-        if self.run.replicate > 1 && measures.findings.is_empty() {
+    /// The ESS that one variable would have if its chains agreed with each other.
+    fn ess_within_chains(&self, variable: usize) -> f64 {
+        self.draws.variable(variable).iter().map(|chain| mixing(&[chain]).ess_bulk).filter(|ess| ess.is_finite()).sum()
+    }
+
+    fn measure_jointly(&self, plan: &Plan, design: &Design, measured: &mut Measured, control: &Control) {
+        let ess = design.assumed_ess().or(measured.least_ess().map(|(_, ess)| ess)).unwrap_or(0.0);
+        let Measured { details, constants, .. } = measured;
+        let spacing = Spacing::new(design.chains, design.draws, constants.len());
+        if ess < ESS_FAILING || spacing.draws() < Spacing::FEWEST_DRAWS {
+            details.score = Some(Err(Obstacle::TooFewDraws));
+            return;
+        }
+        let varying = |(index, variable): (usize, _)| (!constants[index]).then_some((index, variable));
+        let variables =
+            Vec::from_iter(details.variables.values().map(|variable| &variable.summary).enumerate().map(varying));
+        details.joint = (variables.len() > 1).then(|| Joint::new(self.draws.chains(), &variables, &spacing, ess));
+        let points = plan.scoring(self.run).and_then(|scoring| self.points(plan, &scoring, control));
+        details.log_density = points.as_ref().ok().and_then(|points| points.log_density(ess));
+        details.score =
+            Some(points.and_then(|points| score::measure(plan.model(self.run.model), &points, ess, control)));
+    }
+
+    /// Some of the draws, as points of the model's own space.
+    fn points(
+        &self,
+        plan: &Plan,
+        Scoring { spacing, sources, sparse }: &Scoring,
+        control: &Control,
+    ) -> Result<Points, Obstacle> {
+        if !sparse.is_empty()
+            && self.sparse.iter().any(|chain| (chain.columns(), chain.rows()) != (sparse.len(), spacing.rows.len()))
+        {
+            return Err(Obstacle::MissingVariables);
+        }
+        let (model, kept) = (plan.model(self.run.model), &plan.judged[self.run.model].kept);
+        let mut values = Vec::with_capacity(sources.len() * spacing.draws());
+        for variable in *sources {
+            match (kept.binary_search(variable), sparse.binary_search(variable)) {
+                (Ok(column), _) => spacing.gather(self.draws.chains(), column, &mut values),
+                (_, Ok(column)) => {
+                    self.sparse[..spacing.chains].iter().for_each(|chain| values.extend(chain.column(column)))
+                }
+                _ => unreachable!("a variable that is not kept is sparse"),
+            }
+        }
+        let inverse = model.inverse().ok_or(Obstacle::NoInverse)?;
+        Points::new(model, &inverse, Columns::from_values(sources.len(), spacing.draws(), values), control)
+    }
+
+    /// The run's plots, if a report could show them: it is the first replicate, or something is amiss in it.
+    pub fn digest(&self, plan: &Plan, measured: &Measured) -> Option<Digest> {
+        if self.run.is_pilot() {
             return None;
         }
-        let (judged, lengths) = (&plan.judged[self.run.model], plan.study.settings[self.run.setting].lengths);
-        let summaries: Vec<Summary> = variables.iter().map(|variable| variable.summary.clone()).collect();
+        let design = plan.design(self.run);
+        let judgement = judge_run(measured, &design, true);
+        let has_diverged = measured.measures.trajectories.is_some_and(|paths| paths.divergences > 0);
+        if self.run.replicate > 1 && judgement.findings.is_empty() && !has_diverged {
+            return None;
+        }
+        let (judged, lengths) = (&plan.judged[self.run.model], self.run.lengths);
+        let summaries: Vec<Summary> =
+            measured.details.variables.values().map(|variable| variable.summary.clone()).collect();
         let source = Source {
             draws: &self.draws,
             summaries: &summaries,
@@ -146,15 +157,10 @@ impl Chains {
             early: &self.checkpoints,
             draws_follow: lengths.thin == 1 && self.checkpoints[0].rows() == lengths.dropped,
         };
-        let verdicts = verdict::variable_verdicts(&self.draws, &summaries, self.superchains(plan));
+        let (verdicts, furthest) = judgement.by_variable(measured, &design);
         let mut order = worst_first(&summaries, &verdicts);
-        if measures.findings.iter().any(|finding| finding.check == Check::Truth) {
-            // The variable that is furthest from the truth comes first, however well it mixes.
-            let misses = |place: usize| variables[order[place]].errors.into_iter().flat_map(|errors| errors.each());
-            let error = |place: usize| misses(place).map(|(_, miss)| miss.z.abs()).fold(0.0, f64::max);
-            let furthest = (0..order.len()).max_by(|&a, &b| error(a).total_cmp(&error(b)))?;
-            order[..=furthest].rotate_right(1);
-        }
+        // The variable that is furthest from the truth comes first, however well it mixes.
+        order.sort_by_key(|&variable| Some(variable) != furthest);
         let exact = |variable: usize| {
             let marginal = || plan.model(self.run.model).marginal(judged.kept[variable]);
             judged.curves[variable].get_or_init(|| Some(Exact::new(&marginal()?).into())).as_deref().cloned()
@@ -162,49 +168,4 @@ impl Chains {
         let most = (SKETCHES_PER_STUDY / plan.manifest.pairs.len()).clamp(1, SKETCHES_PER_RUN);
         Some(source.digest(&order, most, exact))
     }
-
-    /// What the draws alone cannot show, and the model and the starts do.
-    fn blind_spots(&self, plan: &Plan, summaries: &[Summary]) -> impl Iterator<Item = Finding> {
-        let judged = &plan.judged[self.run.model];
-        let has_draws = self.stats.len() * self.draws.length() > 1;
-        let frozen = (0..summaries.len())
-            .find(|&index| has_draws && judged.must_vary[index] && summaries[index].distinct == 1)
-            .map(|index| {
-                let reason = format!(
-                    "`{}`: stuck, as it is no constant and has one value in every draw; try another step or start",
-                    judged.names[index]
-                );
-                Finding::certain(Check::Stuck, Verdict::Fail, reason)
-            });
-        let is_blind = self.superchains(plan).is_some()
-            && plan.has_one_start(self.run)
-            && judged.truths.iter().any(Option::is_none);
-        let reason = "all superchains start at one point, so nested R-hat cannot show whether they have forgotten it; \
-                      leave out `init`, give one start for each, or give a `reference`";
-        frozen.into_iter().chain(is_blind.then(|| Finding::certain(Check::OneStart, Verdict::Warn, reason.into())))
-    }
-
-    /// The sum over chains, if every chain has the value.
-    fn total<T: std::iter::Sum>(&self, value: impl Fn(&ChainStats) -> Option<T>) -> Option<T> {
-        self.stats.iter().map(value).sum()
-    }
-
-    fn phases(&self, clock: fn(Seconds) -> f64) -> Phases {
-        let warmup = self.total(|stats| stats.warmup.map(clock));
-        // If only some chains tell their warm-up apart, none of it may drop out of the time.
-        let unsplit = |stats: &ChainStats| stats.warmup.filter(|_| warmup.is_none()).map_or(0.0, clock);
-        let sampling = self.stats.iter().map(|stats| clock(stats.sampling) + unsplit(stats)).sum();
-        Phases { setup: self.total(|stats| stats.setup.map(clock)), warmup, sampling }
-    }
-}
-
-fn trajectories(chains: &[Hamiltonian]) -> Option<Trajectories> {
-    let mean = |value: fn(&Hamiltonian) -> f64| chains.iter().map(value).sum::<f64>() / chains.len() as f64;
-    (!chains.is_empty()).then(|| Trajectories {
-        divergences: chains.iter().map(|chain| chain.divergences).sum(),
-        saturated: chains.iter().map(|chain| chain.saturated).sum(),
-        tree_depth: mean(Hamiltonian::mean_depth),
-        step_size: mean(|chain| chain.step_size),
-        e_bfmi: chains.iter().map(Hamiltonian::e_bfmi).fold(f64::NAN, f64::min),
-    })
 }

@@ -1,7 +1,7 @@
 //! Which rows of a chain are kept. Row 0 is the start, and row i follows iteration i.
 
 /// The length of a chain.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Lengths {
     /// The leading rows that are dropped: the start and the warm-up, or none.
     pub dropped: usize,

@@ -47,6 +47,11 @@ pub trait Sampler: Send + Sync {
         Ok(())
     }
 
+    /// Whether it heeds the lengths that it is given, and so can be run longer.
+    fn takes_lengths(&self) -> bool {
+        true
+    }
+
     /// Whether it runs another program.
     fn is_outside(&self) -> bool {
         false

@@ -1,6 +1,6 @@
 //! Long chains, kept from when they end until their run is saved.
 //!
-//! A file is a line of JSON, the chain's three matrices as raw floats, and a checksum of both.
+//! A file is a line of JSON, the chain's matrices as raw floats, and a checksum of both.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
@@ -8,9 +8,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::RunId;
 use crate::draws::Columns;
-use crate::plan::RunId;
-use crate::sampler::{ChainStats, Sampled};
+use crate::sampler::{ChainStats, Lengths, Sampled};
 use crate::support::error::{Error, Result};
 use crate::support::files::write_atomically;
 use crate::support::machine::Host;
@@ -26,7 +26,8 @@ struct Header {
     host: Host,
     wall_seconds: f64,
     stats: ChainStats,
-    shapes: [(usize, usize); 3],
+    lengths: Lengths,
+    shapes: [(usize, usize); 4],
 }
 
 impl SavedChains {
@@ -38,11 +39,18 @@ impl SavedChains {
         self.folder.exists()
     }
 
-    pub fn save(&self, chain: usize, sampled: &Sampled, wall_seconds: f64, host: &Host) -> Result<()> {
-        let matrices = [&sampled.draws, &sampled.warmup, &sampled.checkpoints];
+    pub fn save(
+        &self,
+        chain: usize,
+        lengths: Lengths,
+        sampled: &Sampled,
+        wall_seconds: f64,
+        host: &Host,
+    ) -> Result<()> {
+        let matrices = [&sampled.draws, &sampled.warmup, &sampled.checkpoints, &sampled.sparse];
         let shapes = matrices.map(|matrix| (matrix.columns(), matrix.rows()));
-        let header = Header { host: host.clone(), wall_seconds, stats: sampled.stats.clone(), shapes };
-        fs::create_dir_all(&self.folder).map_err(|cause| Error::io("create", &self.folder, cause))?;
+        let header = Header { host: host.clone(), wall_seconds, stats: sampled.stats.clone(), lengths, shapes };
+        fs::create_dir_all(&self.folder).map_err(|cause| Error::unsaved("create", &self.folder, cause))?;
         write_atomically(&self.folder.join(chain.to_string()), |file| {
             let (header, mut hasher) = (serde_json::to_string(&header)? + "\n", blake3::Hasher::new());
             for bytes in [header.as_bytes()]
@@ -56,16 +64,16 @@ impl SavedChains {
         })
     }
 
-    /// The chain, its wall time and where it ran, if it was saved whole.
-    pub fn load(&self, chain: usize) -> Option<(Sampled, f64, Host)> {
+    /// The chain, its wall time and where it ran, if it was saved whole and with these `lengths`.
+    pub fn load(&self, chain: usize, lengths: Lengths) -> Option<(Sampled, f64, Host)> {
         let load = || -> io::Result<_> {
             let file = File::open(self.folder.join(chain.to_string()))?;
             let (size, mut reader, mut line) = (file.metadata()?.len(), BufReader::new(file), Vec::new());
             reader.read_until(b'\n', &mut line)?;
-            let Header { host, wall_seconds, stats, shapes } = serde_json::from_slice(&line)?;
+            let Header { host, wall_seconds, stats, lengths: saved, shapes } = serde_json::from_slice(&line)?;
             let mut hasher = blake3::Hasher::new();
             hasher.update(&line);
-            let [draws, warmup, checkpoints] = shapes.map(|(columns, rows)| -> io::Result<_> {
+            let [draws, warmup, checkpoints, sparse] = shapes.map(|(columns, rows)| -> io::Result<_> {
                 let count = columns
                     .checked_mul(rows)
                     .filter(|&count| count as u64 <= size / 8)
@@ -77,9 +85,8 @@ impl SavedChains {
             });
             let mut checksum = [0; blake3::OUT_LEN];
             reader.read_exact(&mut checksum)?;
-            let sampled =
-                Sampled { draws: draws?, warmup: warmup?, checkpoints: checkpoints?, stats, ..Sampled::default() };
-            Ok((hasher.finalize() == checksum).then_some((sampled, wall_seconds, host)))
+            let sampled = Sampled { draws: draws?, warmup: warmup?, checkpoints: checkpoints?, sparse: sparse?, stats };
+            Ok((hasher.finalize() == checksum && saved == lengths).then_some((sampled, wall_seconds, host)))
         };
         load().ok().flatten()
     }

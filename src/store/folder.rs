@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::chains::SavedChains;
-use super::log::{self, Saved, Writer};
-use crate::plan::{FORMAT, Manifest, RunId};
+use super::log::{self, Logged, Writer};
+use super::{FORMAT, Manifest, RunId};
 use crate::support::error::{Error, Result};
-use crate::support::files::write_atomically;
+use crate::support::files::{remove_leftovers, write_atomically};
 
 /// Holds all that is saved. It is made first and in one step, so it also marks the folder as ours.
 const SAVED: &str = "saved-runs";
@@ -30,7 +30,7 @@ impl Folder {
     pub fn create(path: &Path) -> Result<Self> {
         let folder = Self::vacant_or_ours(path)?;
         fs::create_dir_all(folder.saved())
-            .map_err(|cause| Error::io("create", path, cause).fix("choose another folder with --out"))?;
+            .map_err(|cause| Error::unsaved("create", path, cause).fix("choose another folder with --out"))?;
         Ok(folder)
     }
 
@@ -59,9 +59,12 @@ impl Folder {
             Error::new(problem).fix("give a folder that `mcmcbench run` wrote, or run the study again").in_file(path)
         };
         let text = folder.manifest_text()?.ok_or_else(|| unreadable("there are no results here"))?;
-        let manifest = serde_json::from_slice(&text)
-            .map_err(|cause| unreadable(&format!("the list of runs is damaged ({cause})")))?;
-        Ok((folder, manifest))
+        let damaged = |cause: &dyn std::fmt::Display| {
+            let fix = "run the study again, which rewrites it and reuses the saved runs";
+            Error::new(format!("the list of runs is damaged ({cause})")).fix(fix).in_file(path)
+        };
+        let manifest: Manifest = serde_json::from_slice(&text).map_err(|cause| damaged(&cause))?;
+        manifest.flaw().map_or(Ok((folder, manifest)), |flaw| Err(damaged(&flaw)))
     }
 
     /// The saved manifest, unless it is of a newer format.
@@ -98,15 +101,27 @@ impl Folder {
             .append(true)
             .create(true)
             .open(&path)
-            .map_err(|cause| Error::io("write", &path, cause))?;
+            .map_err(|cause| Error::unsaved("write", &path, cause))?;
         // The lock only saves work: on a file system without locks, writers still never share a file.
         let taken = if shared { file.try_lock_shared() } else { file.try_lock() };
         Ok((!matches!(taken, Err(TryLockError::WouldBlock))).then_some(Lock { _file: file }))
     }
 
-    /// Shows `visit` every saved run, whichever study it was for.
-    pub fn scan(&self, mut visit: impl FnMut(Saved)) -> Result<()> {
-        self.logs()?.iter().try_for_each(|path| log::scan(path, &mut visit))
+    /// Shows `visit` every line of the logs, whichever study it was for. A log that cannot be read costs only itself.
+    pub fn scan(&self, mut visit: impl FnMut(Logged)) -> Result<()> {
+        self.logs()?.iter().for_each(|path| drop(log::scan(path, &mut visit)));
+        Ok(())
+    }
+
+    /// Removes the temporary files of processes that were killed.
+    pub fn remove_leftovers(&self) {
+        let chains = fs::read_dir(self.saved())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| path.is_dir());
+        chains.chain([self.0.clone(), self.saved(), self.draws()]).for_each(|folder| remove_leftovers(&folder));
     }
 
     fn logs(&self) -> Result<Vec<PathBuf>> {
@@ -148,7 +163,8 @@ impl Folder {
         self.0.join("draws")
     }
 
-    fn saved(&self) -> PathBuf {
+    /// Where all that is saved is.
+    pub fn saved(&self) -> PathBuf {
         self.0.join(SAVED)
     }
 

@@ -36,10 +36,19 @@ pub struct Member {
     pub init: Vec<Point>,
 }
 
+impl Member {
+    /// Whether its kind is a library user's own.
+    pub fn is_users(&self) -> bool {
+        self.revision == Revision::Executable
+    }
+}
+
 /// A model of the study.
 pub struct ModelEntry {
     pub entry: Member,
     pub planned: Planned,
+    /// The posterior that it is one form of.
+    pub posterior: Option<String>,
     pub reference: Option<Snapshot>,
     pub variables: Option<Vec<String>>,
 }
@@ -57,7 +66,28 @@ pub struct Setting {
     pub sampler: Box<dyn Sampler>,
     pub models: Option<Vec<String>>,
     pub run: RunKeys,
+    /// Its lengths or, if they are open, the shortest.
     pub lengths: Lengths,
+}
+
+impl Setting {
+    /// Whether the study leaves its lengths to be chosen.
+    pub fn has_open_lengths(&self) -> bool {
+        let RunKeys { draws, iterations, superchains, .. } = self.run;
+        draws.or(iterations).or(superchains).is_none() && self.sampler.takes_lengths()
+    }
+
+    /// Its lengths, made `factor` times longer for this `target_ess`. A warm-up or a thinning that is given stays.
+    pub fn lengthened(&self, factor: usize, target_ess: f64) -> Lengths {
+        let Lengths { draws, thin, .. } = self.lengths;
+        // Once there are twenty draws for each effective one, more would only slow the diagnostics.
+        let is_enough = |kept: &usize| (kept * draws * self.run.chains) as f64 >= 20.0 * target_ess;
+        let may_thin = thin == 1 && !self.sampler.is_outside();
+        let kept =
+            (1..).map(|power| 1 << power).find(is_enough).filter(|_| may_thin).map_or(factor, |kept| kept.min(factor));
+        let warmup = self.lengths.warmup() * if self.run.warmup.is_some() { 1 } else { factor };
+        Lengths { thin: thin * factor / kept, ..Lengths::new(warmup, draws * kept) }
+    }
 }
 
 /// An entry whose kind is known and whose sweeps are found.
@@ -87,7 +117,7 @@ impl<'a, T> SweptEntry<'a, T> {
         let expand = |(entry, swept): (Entry, Vec<Swept>)| {
             let (built, member) = self.build(&entry, swept, context)?;
             let mut given = entry.clone();
-            given.retain(|key, _| key != "name" && key != "models");
+            given.retain(|key, _| !["name", "models", "posterior"].contains(&key.as_str()));
             let traits = Traits { name: member.name.clone(), given, resolved: member.values.clone() };
             Ok((finish(built, member, &entry.into(), context)?, traits))
         };
@@ -138,12 +168,12 @@ pub fn split(entry: &Entry, own: &Value, common: &[&Value], extra: &[&str]) -> R
 }
 
 pub fn model(planned: Planned, entry: Member, keys: &Value, context: &mut Context) -> Result<ModelEntry> {
-    let ModelKeys { reference, variables, .. } = typed(keys)?;
+    let ModelKeys { posterior, reference, variables, .. } = typed(keys)?;
     if planned.has_shape() && planned.dimension == 0 {
         return Err(Error::new("the model has no parameters").fix("leave at least one free"));
     }
     let reference = reference.map(|path| context.locate(&path).map_err(|error| error.at("reference"))).transpose()?;
-    Ok(ModelEntry { entry, planned, reference, variables })
+    Ok(ModelEntry { entry, planned, posterior, reference, variables })
 }
 
 pub fn setting(sampler: Box<dyn Sampler>, entry: Member, keys: &Value, _: &mut Context) -> Result<Setting> {

@@ -27,6 +27,9 @@ pub struct StudyKeys {
     pub baseline: Option<String>,
     /// Names or globs of the variables that are reported and judged; by default all.
     pub variables: Option<Vec<String>>,
+    /// The least ESS that lengths are chosen for, where `draws` is left out.
+    #[serde(default = "four_hundred")]
+    pub target_ess: f64,
     /// The share of transitions that may diverge in a setting that passes.
     #[serde(default = "one_in_a_thousand")]
     pub max_divergence_rate: f64,
@@ -38,6 +41,10 @@ pub struct StudyKeys {
 
 fn one_in_a_thousand() -> f64 {
     0.001
+}
+
+fn four_hundred() -> f64 {
+    400.0
 }
 
 fn five() -> usize {
@@ -54,6 +61,8 @@ pub struct ModelKeys {
     #[schemars(with = "Option<InitForm>")]
     #[serde(rename = "init")]
     _init: Option<Value>,
+    /// Models with the same text here are forms of one posterior, and share one ranking under that name.
+    pub posterior: Option<String>,
     /// A file of reference summaries (JSON) or of reference draws to check against.
     pub reference: Option<PathBuf>,
     /// Names or globs of the variables that are reported and judged, in place of the study's.
@@ -90,9 +99,9 @@ pub struct RunKeys {
     pub seed: u64,
     /// Chains in each run.
     pub chains: usize,
-    /// Iterations of warm-up; by default 1000.
+    /// Iterations of warm-up; by default 1000, and more where a setting is run longer.
     pub warmup: Option<usize>,
-    /// Draws kept per chain, after warm-up and thinning; by default 1000.
+    /// Draws kept per chain, after warm-up and thinning; by default 1000, and more where a setting needs them.
     pub draws: Option<usize>,
     /// One iteration in this many is kept.
     pub thin: usize,

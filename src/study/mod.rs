@@ -15,16 +15,16 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub(crate) use document::{Entry, parse, typed};
-pub(crate) use entries::{Member, ModelEntry, Setting};
+pub(crate) use entries::{ModelEntry, Setting};
+pub(crate) use kind::Kind;
 pub use kind::Options;
-pub(crate) use kind::{Kind, Revision};
 pub use registry::{NoOptions, Registry};
 pub use sweep::Swept;
 
 use crate::model::Context;
-use crate::support::error::{Error, Result, require_count, require_share};
+use crate::support::error::{Error, Result, require_between, require_count, require_share};
 use crate::support::limits;
-use entries::{MODEL_SCHEMA, RUN_SCHEMA, SAMPLER_SCHEMA, SweptEntry};
+use entries::{MODEL_SCHEMA, Member, RUN_SCHEMA, SAMPLER_SCHEMA, SweptEntry};
 use keys::{RunKeys, StudyKeys};
 use sweep::{Grid, require_size};
 
@@ -38,6 +38,7 @@ pub struct Study {
     pub(crate) variables: Option<Vec<String>>,
     pub(crate) models: Vec<ModelEntry>,
     pub(crate) settings: Vec<Setting>,
+    pub(crate) target_ess: f64,
     pub(crate) max_divergence_rate: f64,
     /// The files that it reads, and what its entries share.
     pub(crate) context: Context,
@@ -82,8 +83,10 @@ impl Study {
             return Err(Error::new("a study is an object").fix("write {\"models\": [...], \"samplers\": [...]}"));
         };
         let (run_keys, own) = entries::split(&top, &RUN_SCHEMA, &[&kind::schema_of::<StudyKeys>()], &[])?;
-        let StudyKeys { name, replicates, baseline, variables, max_divergence_rate, models, samplers, .. } =
-            typed(&own.into())?;
+        let StudyKeys {
+            name, replicates, baseline, variables, target_ess, max_divergence_rate, models, samplers, ..
+        } = typed(&own.into())?;
+        require_between("target_ess", target_ess, 0.0, 1e9)?;
         require_share("max_divergence_rate", max_divergence_rate)?;
         require_count("replicates", replicates, 1, limits::RUNS)?;
         for (key, entries) in [("models", &models), ("samplers", &samplers)] {
@@ -123,6 +126,7 @@ impl Study {
             variables,
             models,
             settings,
+            target_ess,
             max_divergence_rate,
             context,
         })

@@ -60,13 +60,36 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// The bytes that runs may take by default: three quarters of what the machine and its cgroups
+/// The cores that this process should use: those that Slurm allotted to it, if it runs in a job.
+pub fn allotted_cores() -> usize {
+    slurm_cores(|name| std::env::var(name).ok()?.parse().ok())
+        .map_or(cores(), |allotted| (allotted as usize).clamp(1, cores()))
+}
+
+/// The bytes that runs may take by default: three quarters of what the machine, its cgroups and any Slurm job
 /// allow. A system that does not say is taken to have 8 GB.
 pub fn default_memory() -> f64 {
     let kibibytes =
         field("/proc/meminfo", "MemTotal").and_then(|total| total.trim_end_matches(" kB").parse::<f64>().ok());
     let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
-    0.75 * cgroup_limit(Path::new("/sys/fs/cgroup"), &groups).min(kibibytes.map_or(8e9, |kibibytes| kibibytes * 1024.0))
+    let allotted = slurm_memory(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(f64::INFINITY);
+    0.75 * cgroup_limit(Path::new("/sys/fs/cgroup"), &groups)
+        .min(allotted)
+        .min(kibibytes.map_or(8e9, |kibibytes| kibibytes * 1024.0))
+}
+
+/// The CPUs of this task, by Slurm's `variable`s. Without `--cpus-per-task` it has what the job has on this node.
+fn slurm_cores(variable: impl Fn(&str) -> Option<f64>) -> Option<f64> {
+    variable("SLURM_CPUS_PER_TASK").or_else(|| variable("SLURM_CPUS_ON_NODE"))
+}
+
+/// The bytes of this job on this node, by Slurm's `variable`s, which are in mebibytes. `--mem=0` asks for all.
+fn slurm_memory(variable: impl Fn(&str) -> Option<f64>) -> Option<f64> {
+    let by_cpu = || Some(variable("SLURM_MEM_PER_CPU")? * slurm_cores(&variable).unwrap_or(1.0));
+    variable("SLURM_MEM_PER_NODE")
+        .or_else(by_cpu)
+        .filter(|&mebibytes| mebibytes > 0.0)
+        .map(|mebibytes| mebibytes * 1048576.0)
 }
 
 /// The tightest memory limit on the `groups` that a process is in, or on any of their ancestors.

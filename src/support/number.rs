@@ -10,6 +10,20 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Number(#[serde(with = "self")] pub f64);
 
+/// As [`Number`], saved with the seven digits that an estimate deserves.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+pub struct Short(#[serde(with = "self")] pub f64);
+
+impl Serialize for Short {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if (self.0 as f32).is_finite() {
+            serializer.serialize_f32(self.0 as f32)
+        } else {
+            serialize(&self.0, serializer)
+        }
+    }
+}
+
 /// Writes one float.
 pub fn serialize<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
     match *value {

@@ -1,10 +1,9 @@
 //! Judges one variable of many short chains by nested R-hat.
 
-use statrs::distribution::{ContinuousCDF, FisherSnedecor};
-
 use super::Verdict;
-use super::convergence::{FAIL_CHANCE, RHAT_FAILING, RHAT_WANTED, WARN_CHANCE};
+use super::thresholds::{FAIL_CHANCE, RHAT_FAILING, RHAT_WANTED, WARN_CHANCE};
 use crate::diagnostics::Nested;
+use crate::math::tails::variance_ratio_beyond;
 
 /// Whether `superchains` groups of `size` chains disagree, the nested R-hat to expect if they did not, and the
 /// chance of then seeing this one.
@@ -19,11 +18,9 @@ pub fn disagreement(nested: &Nested, superchains: usize, size: usize, variables:
     if total > 0.0 && !exceeds(RHAT_WANTED) {
         return (Verdict::Pass, (1.0 + expected).sqrt(), 1.0);
     }
-    let ratio = FisherSnedecor::new((superchains - 1) as f64, (superchains * (size - 1)) as f64);
-    let chance = match ratio {
-        Ok(ratio) if expected > 0.0 => ratio.sf((observed / expected).min(1e100)) * variables as f64,
-        _ => 0.0,
-    };
+    let (above, below) = ((superchains - 1) as f64, (superchains * (size - 1)) as f64);
+    let chance =
+        if expected > 0.0 { variance_ratio_beyond(observed / expected, above, below) * variables as f64 } else { 0.0 };
     let verdict = match chance {
         _ if total == 0.0 => Verdict::Fail,
         ..FAIL_CHANCE if exceeds(RHAT_FAILING) => Verdict::Fail,

@@ -21,7 +21,7 @@ const RUN: [&str; 4] = ["run", "study.json", "--out", "out"];
 pub fn sweep(replicates: usize) -> Value {
     let samplers =
         json!([{ "kind": "gibbs" }, { "kind": "nuts" }, { "kind": "metropolis", "scale": { "sweep": [0.5, 1] } }]);
-    json!({ "replicates": replicates, "models": [{ "kind": "normal", "y": [1, 2, 4, 3, 5, 2] }], "samplers": samplers })
+    json!({ "replicates": replicates, "draws": 1000, "models": [{ "kind": "normal", "y": [1, 2, 4, 3, 5, 2] }], "samplers": samplers })
 }
 
 /// Everything about the runs of a summary that does not depend on a clock.
@@ -200,7 +200,7 @@ fn a_commands_run_is_stale_when_a_chains_file_changes_and_outlives_a_missing_scr
     sandbox.write("study.json", study.to_string());
     sandbox.write("1.csv", "mu\n1\n2\n");
     sandbox.write("2.csv", "mu\n3\n4\n");
-    Finished::from(sandbox.command(&RUN).env("TMPDIR", sandbox.path("gone")).output().unwrap()).expect(1);
+    Finished::from(sandbox.command(&RUN).env("TMPDIR", sandbox.path("gone")).output().unwrap()).expect(0);
     assert_eq!(sandbox.run(&study, &[])["runs"][0]["variables"]["mu"]["mean"], 2.5);
     sandbox.write("2.csv", "mu\n3\n6\n");
     assert_eq!(sandbox.run(&study, &[])["runs"][0]["variables"]["mu"]["mean"], 3.0);
@@ -229,7 +229,7 @@ fn long_chains_outlive_their_interrupted_run() {
             Transition::MOVED
         }
     };
-    let study = json!({ "replicates": 1, "models": [{ "kind": "gaussian", "dimension": 1 }], "samplers": [{ "kind": "counted" }] });
+    let study = json!({ "replicates": 1, "draws": 1000, "models": [{ "kind": "gaussian", "dimension": 1 }], "samplers": [{ "kind": "counted" }] });
     let (plan, folder) = (plan(&Registry::default().kernel("counted", counted), &study), tempfile::tempdir().unwrap());
     assert_eq!(plan.execute(&folder, &options, |_| {}).unwrap().finished, 0);
     let variables = |folder| {

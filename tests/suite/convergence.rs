@@ -55,7 +55,7 @@ fn assert_calibrated(runs: usize, size: [usize; 3], correlation: f64, superchain
             autoregress(random, correlation, column);
             column.iter_mut().for_each(|draw| *draw = SHAPES[(seed + variable) % SHAPES.len()](*draw));
         });
-        let is_constant = |finding: &Finding| finding.reason.starts_with("nothing moves");
+        let is_constant = |finding: &Finding| finding.reason().starts_with("nothing moves");
         // In a small sample, a rare event may truly never happen.
         Verdict::of(&judge(&draws, superchains).into_iter().filter(|finding| !is_constant(finding)).collect::<Vec<_>>())
     };
@@ -128,7 +128,7 @@ fn one_bad_variable_among_many_is_found() {
             findings.iter().any(|found| (found.check, found.verdict) == (check, verdict)),
             "{check:?}: {findings:?}"
         );
-        assert!(findings.iter().all(|found| found.reason.starts_with("`x[77]`:")), "{findings:?}");
+        assert!(findings.iter().all(|found| found.reason().starts_with("`x[77]`:")), "{findings:?}");
     }
 }
 
@@ -138,7 +138,7 @@ fn chains_that_merge_on_a_shared_seed_fail() {
         Random::new(Seed::new(9), chain % 3).fill_normal(column);
         column[0] = chain as f64;
     });
-    assert!(judge(&draws, None)[0].reason.starts_with("chains 1 and 4 become identical"));
+    assert!(judge(&draws, None)[0].reason().starts_with("chains 1 and 4 become identical"));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use mcmcbench::diagnostics::{Summary, summarize};
 use mcmcbench::draws::Draws;
 use mcmcbench::model::Control;
 use mcmcbench::ranking::{Comparison, Metric, Row};
-use mcmcbench::store::{Record, Results};
+use mcmcbench::store::Results;
 use mcmcbench::{Plan, Registry, Study, run::Options};
 use serde_json::Value;
 
@@ -58,14 +58,10 @@ pub fn execute(registry: &Registry, study: &Value) -> Executed {
 
 impl Executed {
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
-        self.comparison.rankings.iter().flat_map(|ranking| &ranking.settings)
+        self.comparison.rows()
     }
 
     pub fn row(&self, setting: &str) -> &Row {
         self.rows().find(|row| row.setting == setting).unwrap()
-    }
-
-    pub fn records(&self, row: &Row) -> Vec<&Record> {
-        self.results.replicates(&self.results.manifest.pairs[row.pair]).map(|saved| &saved.record).collect()
     }
 }

@@ -96,7 +96,7 @@ fn warm_up_reaches_the_acceptance_that_is_asked_for() {
     );
     for row in executed.rows() {
         let asked = if row.setting.ends_with("0.6") { 0.6 } else { 0.9 };
-        let found = executed.records(row)[0].measures.as_ref().unwrap().accept_prob.unwrap();
+        let found = row.accept_prob;
         // Each chain's step is tuned on 200 probabilities, whose sd is at most that of a coin.
         assert!((found - asked).abs() < 4.0 * (asked * (1.0 - asked) / 800.0f64).sqrt(), "{}: {found}", row.setting);
     }

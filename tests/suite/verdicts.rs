@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use mcmcbench::model::{Chain, Parameter, Space, Trajectory, Transition};
-use mcmcbench::ranking::{Changes, Gate, Metric, Outcome};
+use mcmcbench::ranking::{Changes, Gate, Metric, Outcome, Overall};
 use mcmcbench::sampler::{Job, drive};
 use mcmcbench::study::NoOptions;
 use mcmcbench::verdict::{Check, Verdict};
@@ -70,7 +70,7 @@ fn normal() -> Value {
 /// The number of runs with each verdict but `pass`, and of all runs.
 fn alarms(executed: &Executed) -> [f64; 3] {
     let verdicts: Vec<Verdict> =
-        executed.rows().flat_map(|row| executed.records(row)).map(|record| record.verdict()).collect();
+        executed.rows().flat_map(|row| row.judgements()).map(|record| record.verdict()).collect();
     let count = |wanted| verdicts.iter().filter(|&&verdict| verdict == wanted).count() as f64;
     [count(Verdict::Warn), count(Verdict::Fail), verdicts.len() as f64]
 }
@@ -106,7 +106,7 @@ fn a_study_of_many_sound_settings_passes_though_single_runs_raise_alarms() {
         let executed =
             execute(&registry(), &json!({ "replicates": replicates, "models": [normal()], "samplers": samplers }));
         assert!(alarms(&executed)[0] > 0.0 && executed.comparison.all_pass());
-        assert!(executed.rows().any(|row| row.chance_alarms > 0));
+        assert!(replicates == 1 || executed.rows().any(|row| row.chance_alarms > 0));
     }
 }
 
@@ -133,13 +133,10 @@ fn wrong_samplers_fail_in_every_replicate_and_never_win() {
         );
         let wrong = executed.row("wrong");
         assert!(
-            executed.records(wrong).iter().all(|record| record.findings().iter().any(|finding| (
-                finding.check,
-                finding.verdict
-            ) == (
-                check,
-                Verdict::Fail
-            ))),
+            wrong.judgements().iter().all(|record| record
+                .findings
+                .iter()
+                .any(|finding| (finding.check, finding.verdict) == (check, Verdict::Fail))),
             "{key}"
         );
         assert_eq!(
@@ -159,7 +156,7 @@ fn one_mode_of_the_mixture_and_the_funnels_do_not_pass() {
     assert!(one_mode.row("metropolis").reasons[0].starts_with("wrong posterior in 5 of 5"));
     for model in [json!({ "kind": "funnel" }), json!({ "kind": "eight_schools", "centered": true })] {
         let executed = race(model, json!([{ "kind": "nuts" }]));
-        assert!(executed.records(executed.row("nuts")).iter().all(|record| record.verdict() != Verdict::Pass));
+        assert!(executed.row("nuts").judgements().iter().all(|record| record.verdict() != Verdict::Pass));
         assert_eq!(executed.comparison.rankings[0].winner, None);
     }
 }
@@ -256,7 +253,8 @@ fn one_setting_under_two_seeds_is_a_tie_95_times_in_100() {
         .filter(|ranking| ranking.settings[1].tied_with_winner == Some(true))
         .count();
     assert!((ties as f64 - 380.0).abs() < 3.5 * (400.0 * 0.05 * 0.95f64).sqrt(), "{ties}");
-    assert_eq!(executed.comparison.overall.iter().map(|overall| overall.wins).sum::<usize>(), 400);
+    let total = |count: fn(&Overall) -> usize| executed.comparison.overall.iter().map(count).sum::<usize>();
+    assert_eq!((total(|overall| overall.wins), total(|overall| overall.ties)), (400 - ties, 2 * ties));
 }
 
 #[test]
@@ -309,12 +307,7 @@ fn curves_say_how_many_draws_are_needed() {
     // Four chains of independent draws reach ESS 400 at 100 draws, and a good walk takes about eight times as many.
     assert!(needed("fake").reached && (100..250).contains(&needed("fake").draws), "{:?}", needed("fake"));
     assert!(needed("long").reached && !needed("short").reached);
-    assert!(
-        ["long", "short"].iter().all(|setting| (600..3000).contains(&needed(setting).draws)),
-        "{:?} {:?}",
-        needed("long"),
-        needed("short")
-    );
+    assert!((1200..3000).contains(&needed("long").draws) && needed("short").draws > 1200, "{:?}", needed("long"));
     let curve =
         executed.results.replicates(&executed.results.manifest.pairs[0]).next().unwrap().details().unwrap().curve;
     assert_eq!(

@@ -9,7 +9,8 @@ use super::MOST_DIMENSIONS;
 use super::quadrature::Quadrature;
 use crate::draws::Columns;
 use crate::model::{
-    Chain, Component, Context, Density, Inverse, Kernel, Marginal, Model, Parameter, Point, Transition, set_by_name,
+    Chain, Component, Context, Density, Description, Inverse, Kernel, Marginal, Model, Parameter, Point, Transition,
+    set_by_name,
 };
 use crate::random::Random;
 use crate::support::error::{Error, Result, require_between, require_count};
@@ -54,7 +55,7 @@ pub struct EightSchools {
 }
 
 /// Checks the options.
-pub fn build(options: &Options, _: &mut Context) -> Result<EightSchools> {
+pub fn build(options: &Options, context: &mut Context) -> Result<EightSchools> {
     let schools = options.y.len();
     require_count("y", schools, 1, MOST_DIMENSIONS)
         .map_err(|error| error.fix(format!("give 1 to {MOST_DIMENSIONS} effects")))?;
@@ -71,6 +72,7 @@ pub fn build(options: &Options, _: &mut Context) -> Result<EightSchools> {
     let named =
         |name| [vec![Parameter::real("mu"), Parameter::positive("tau")], Parameter::vector(name, schools)].concat();
     let parameters = named(if options.centered { "theta" } else { "z" });
+    context.describe(Description { centered: Some(options.centered), ..Description::default() });
     Ok(EightSchools {
         options: options.clone(),
         parameters,

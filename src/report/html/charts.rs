@@ -8,13 +8,14 @@ use serde_json::Value;
 use super::parts::name;
 use super::selection::{choose, rows};
 use crate::digest::Digest;
+use crate::measure::CurvePoint;
 use crate::model::Scatter;
-use crate::plan::{ModelInfo, SettingInfo};
 use crate::ranking::{Metric, Ranking, Row};
-use crate::store::{CurvePoint, Results, Saved};
+use crate::store::ModelInfo;
+use crate::store::{Manifest, Results, Saved};
 use crate::study::Swept;
 use crate::support::error::Result;
-use crate::verdict::Verdict;
+use crate::verdict::{Check, Judgement, Verdict};
 
 const MOST_POINTS: usize = 10_000;
 /// Convergence curves in all, and for each model.
@@ -31,15 +32,15 @@ const MOST_SCATTERS: usize = 20;
 #[derive(Serialize)]
 pub struct Charts<'a> {
     metric: &'static str,
-    models: Vec<Model<'a>>,
+    models: Vec<ChartModel<'a>>,
     /// By index in the manifest.
-    settings: BTreeMap<usize, Setting<'a>>,
+    settings: BTreeMap<usize, ChartSetting<'a>>,
     /// Model by model, in the order of its ranking.
-    pub points: Vec<Point<'a>>,
+    pub points: Vec<ChartPoint<'a>>,
 }
 
 #[derive(Serialize)]
-struct Model<'a> {
+struct ChartModel<'a> {
     label: String,
     entry: &'a str,
     swept: Vec<Swept>,
@@ -51,7 +52,7 @@ struct Model<'a> {
 }
 
 #[derive(Serialize)]
-struct Setting<'a> {
+struct ChartSetting<'a> {
     label: String,
     name: String,
     entry: &'a str,
@@ -61,7 +62,7 @@ struct Setting<'a> {
 
 /// One setting on one model.
 #[derive(Serialize)]
-pub struct Point<'a> {
+pub struct ChartPoint<'a> {
     #[serde(skip)]
     row: &'a Row,
     model: usize,
@@ -97,10 +98,10 @@ impl<'a> Charts<'a> {
     /// The charts of `rankings`, which are those of the first models of `results`.
     pub fn new(results: &'a Results, rankings: &'a [Ranking], by: Metric) -> Result<Self> {
         let manifest = &results.manifest;
-        let point = |(model, row): (usize, &'a Row)| Point {
+        let point = |(model, row): (usize, &'a Row)| ChartPoint {
             row,
             model,
-            setting: manifest.pairs[row.pair].setting,
+            setting: contestant(manifest, &rankings[model], row),
             word: row.word(),
             rank: row.rank,
             efficiency: row.efficiency.map(|value| value as f32),
@@ -112,17 +113,20 @@ impl<'a> Charts<'a> {
             plots: None,
         };
         let points = Vec::from_iter(rows(rankings, MOST_POINTS).into_iter().map(point));
-        let settings = points.iter().map(|point| (point.setting, Setting::new(&manifest.settings[point.setting])));
-        let models = manifest.models.iter().zip(rankings).enumerate();
-        let models = models.map(|(index, (info, ranking))| Model::new(info, ranking, index < MOST_SCATTERS));
+        let settings =
+            points.iter().map(|point| (point.setting, ChartSetting::new(manifest, &rankings[point.model], point.row)));
+        let models = rankings.iter().enumerate();
+        let models = models.map(|(index, ranking)| {
+            ChartModel::new(&manifest.models[ranking.models[0]], ranking, index < MOST_SCATTERS)
+        });
         let mut charts = Self { metric: by.name(), models: models.collect(), settings: settings.collect(), points };
         for index in charts.choose(results, MOST_CURVES) {
             charts.points[index].curve = median_curve(results, charts.points[index].row)?;
         }
         let used = serde_json::to_vec(&charts).expect("the keys are strings and numbers").len();
         let room = DATA_BYTES.saturating_sub(used).clamp(PLOT_BYTES[0], PLOT_BYTES[1]);
-        let size = |saved: &Saved| saved.digest_bytes() + saved.record.reasons().concat().len();
-        let largest = charts.points.iter().filter_map(|point| Some(size(shown_run(results, point.row)?.1))).max();
+        let size = |run: PlottedRun| run.saved.digest_bytes() + reasons(run.judgement).concat().len();
+        let largest = charts.points.iter().filter_map(|point| Some(size(shown_run(results, point.row)?))).max();
         for index in charts.choose(results, [room / largest.unwrap_or(1), usize::MAX]) {
             charts.points[index].plots = Plots::new(results, charts.points[index].row)?;
         }
@@ -137,13 +141,14 @@ impl<'a> Charts<'a> {
     }
 }
 
-impl<'a> Model<'a> {
+impl<'a> ChartModel<'a> {
     fn new(info: &'a ModelInfo, ranking: &Ranking, with_data: bool) -> Self {
         let estimates = info.description.least_squares.iter().take(if with_data { 1000 } else { 20 });
         Self {
-            label: name(&info.label),
+            label: name(&ranking.model),
             entry: &info.entry,
-            swept: briefly(&info.swept),
+            // Among forms, a swept value belongs to the row.
+            swept: briefly(if ranking.models.len() > 1 { &[] } else { &info.swept }),
             variables: info.variables,
             settings: ranking.settings.len(),
             ratio_to: ranking.ratio_to.as_deref().map(name),
@@ -153,11 +158,26 @@ impl<'a> Model<'a> {
     }
 }
 
-impl<'a> Setting<'a> {
-    fn new(info: &'a SettingInfo) -> Self {
-        let (label, swept) = (name(&info.label), briefly(&info.swept));
-        Self { label, name: name(&info.name), entry: &info.entry, kind: &info.sampler["kind"], swept }
+impl<'a> ChartSetting<'a> {
+    fn new(manifest: &'a Manifest, ranking: &Ranking, row: &Row) -> Self {
+        let pair = &manifest.pairs[row.pair];
+        let (info, mut swept) = (&manifest.settings[pair.setting], manifest.settings[pair.setting].swept.clone());
+        if ranking.models.len() > 1 {
+            swept.push(Swept { key: "form".into(), value: row.model.clone().into(), log: false });
+        }
+        Self {
+            label: name(&row.setting),
+            name: name(&info.name),
+            entry: &info.entry,
+            kind: &info.sampler["kind"],
+            swept: briefly(&swept),
+        }
     }
+}
+
+/// What identifies the setting of `row` on a page. On each form of a posterior, a setting is a contestant of its own.
+pub fn contestant(manifest: &Manifest, ranking: &Ranking, row: &Row) -> usize {
+    if ranking.models.len() > 1 { manifest.settings.len() + row.pair } else { manifest.pairs[row.pair].setting }
 }
 
 /// Swept values as numbers or bounded text.
@@ -172,26 +192,43 @@ fn briefly(swept: &[Swept]) -> Vec<Swept> {
 
 impl Plots {
     fn new(results: &Results, row: &Row) -> Result<Option<Self>> {
-        let Some((replicate, saved)) = shown_run(results, row) else { return Ok(None) };
+        let Some(PlottedRun { replicate, saved, judgement }) = shown_run(results, row) else { return Ok(None) };
         let pair = &results.manifest.pairs[row.pair];
         let setting = &results.manifest.settings[pair.setting];
         Ok(Some(Self {
             replicate,
             replicates: pair.runs.len(),
-            verdict: saved.record.verdict(),
-            reasons: saved.record.reasons().into_iter().map(String::from).collect(),
+            verdict: judgement.verdict(),
+            reasons: reasons(judgement),
             chains: setting.chains,
-            draws: setting.draws,
+            draws: row.draws,
             digest: saved.digest()?,
         }))
     }
 }
 
-/// The replicate to plot: the first, or for a setting that does not pass, the first with the worst verdict.
-fn shown_run<'a>(results: &'a Results, row: &Row) -> Option<(usize, &'a Saved)> {
+fn reasons(judgement: &Judgement) -> Vec<String> {
+    judgement.findings.iter().map(|finding| finding.reason()).collect()
+}
+
+struct PlottedRun<'a> {
+    replicate: usize,
+    saved: &'a Saved,
+    judgement: &'a Judgement,
+}
+
+/// The replicate to plot: the first or, for a setting that does not pass, the one that best shows why.
+fn shown_run<'a>(results: &'a Results, row: &'a Row) -> Option<PlottedRun<'a>> {
     let runs = (1..).zip(&results.manifest.pairs[row.pair].runs).filter_map(|(at, &id)| Some((at, results.get(id)?)));
-    let trouble = |saved: &Saved| (row.verdict != Some(Verdict::Pass)).then(|| saved.record.verdict());
-    runs.filter(|(_, saved)| saved.digest_bytes() > 0).min_by_key(|(_, saved)| std::cmp::Reverse(trouble(saved)))
+    let done = runs.filter(|(_, saved)| saved.record.outcome.is_ok()).zip(row.judgements());
+    let runs = done.map(|((replicate, saved), judgement)| PlottedRun { replicate, saved, judgement });
+    let evidence = |run: &PlottedRun| {
+        let reason = row.standing.findings.first()?.check;
+        let own = run.judgement.findings.iter().find(|finding| finding.check == reason).map(|finding| finding.verdict);
+        let paths = run.saved.record.outcome.as_ref().ok()?.trajectories.filter(|_| reason == Check::Divergences);
+        Some((paths.map(|paths| paths.divergences), own, run.judgement.verdict()))
+    };
+    runs.filter(|run| run.saved.digest_bytes() > 0).min_by_key(|run| std::cmp::Reverse(evidence(run)))
 }
 
 /// One point of a curve as draws, seconds, R-hat, ESS and error.
@@ -201,8 +238,9 @@ pub fn curve_point(point: &CurvePoint) -> [f32; 5] {
 }
 
 fn median_curve(results: &Results, row: &Row) -> Result<Vec<[f32; 5]>> {
-    let done = results.replicates(&results.manifest.pairs[row.pair]).filter(|saved| saved.record.measures.is_some());
-    let curves = done.take(MOST_REPLICATES).map(Saved::curve).collect::<Result<Vec<_>>>()?;
+    let pair = &results.manifest.pairs[row.pair];
+    let done = results.replicates(pair).filter_map(|saved| saved.measured().transpose()).take(MOST_REPLICATES);
+    let curves = done.map(|run| Ok(run?.curve(results.design(pair).known))).collect::<Result<Vec<_>>>()?;
     let median = |index: usize, field: usize| {
         let values = curves.iter().filter_map(|curve| curve.get(index)).map(|point| curve_point(point)[field]);
         let mut values = Vec::from_iter(values.filter(|value| !value.is_nan()));

@@ -10,8 +10,8 @@ use super::charts::curve_point;
 use super::parts::{badge, drawn_section, left_out, name, number, prose, table};
 use crate::diagnosis::Diagnosis;
 use crate::digest::{Source, worst_first};
+use crate::measure::curve::halvings;
 use crate::report::diagnosis::location;
-use crate::run::curve::halvings;
 use crate::support::machine::Host;
 use crate::support::text::{amount, counted, fixed, significant};
 use crate::verdict::Verdict;
@@ -82,7 +82,7 @@ pub fn write(out: &mut dyn Write, diagnosis: &Diagnosis, files: &[PathBuf]) -> i
                     Verdict::Fail => { strong { "The draws fail:" } " do not trust them." },
                 }
             }
-            @for finding in &diagnosis.findings { p.trouble { (badge(finding.verdict.word())) " " (prose(&finding.reason)) } }
+            @for finding in &diagnosis.findings { p.trouble { (badge(finding.verdict.word())) " " (prose(&finding.reason())) } }
             @for note in diagnosis.notes.iter().take(MOST_FILES) { p.note { (prose(note)) } }
         }
         section #variables {

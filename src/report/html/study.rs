@@ -5,14 +5,15 @@ use std::io::{self, Write};
 use indexmap::IndexSet;
 use maud::{Markup, html};
 
-use super::charts::Charts;
+use super::charts::{Charts, contestant};
 use super::parts::{badge, drawn_section, left_out, name, number, prose, short_name, table};
 use super::selection;
-use crate::plan::{Manifest, ModelInfo};
-use crate::ranking::{Comparison, Metric, Overall, Ranking, Row};
-use crate::report::terminal::{burn_in, needs, troubles, with_interval};
+use crate::ranking::{Comparison, Metric, Objection, Overall, Ranking, Row};
+use crate::report::terminal::{burn_in, length, model_notes, needs, subtitle, troubles, with_interval};
+use crate::store::Manifest;
 use crate::store::Results;
-use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable, significant};
+use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable};
+use crate::verdict::Cause;
 
 const MOST_MODELS: usize = 200;
 /// The models that get a chart of their ranking.
@@ -68,19 +69,19 @@ fn heading(results: &Results, by: Metric) -> Markup {
 
 fn answer(manifest: &Manifest, comparison: &Comparison, rankings: &[Ranking]) -> Markup {
     let sentences = |rankings: &[Ranking]| {
-        html! { dl.conclusions { @for ranking in rankings { dt { (name(&ranking.model)) } dd { (conclusion(ranking)) } } } }
+        html! { dl.conclusions { @for ranking in rankings { dt { (name(&ranking.model)) } dd { (conclusion(ranking, comparison.by)) } } } }
     };
     let (first, others) = rankings.split_at(rankings.len().min(MOST_RANKINGS));
     html! {
         section #answer {
-            @if let [only] = rankings { p.conclusion { (conclusion(only)) } } @else { (sentences(first)) }
+            @if let [only] = rankings { p.conclusion { (conclusion(only, comparison.by)) } } @else { (sentences(first)) }
             @if !others.is_empty() {
                 details { summary { (counted(others.len(), "more model")) } (sentences(others)) }
             }
-            (left_out(rankings.len(), manifest.models.len(), "models are on this page", IN_FILES))
+            (left_out(rankings.len(), comparison.rankings.len(), "models are on this page", IN_FILES))
             @for caution in comparison.cautions.iter().take(MOST_NOTES) { p.caution { (prose(caution)) } }
-            @for (index, (model, ranking)) in manifest.models.iter().zip(first).enumerate() {
-                (standing(index, model, ranking))
+            @for (index, ranking) in first.iter().enumerate() {
+                (standing(index, manifest, ranking))
             }
             (left_out(first.len(), rankings.len(), "rankings are charted", "The others are in the table."))
         }
@@ -88,30 +89,24 @@ fn answer(manifest: &Manifest, comparison: &Comparison, rankings: &[Ranking]) ->
 }
 
 /// The ranking's sentence, with the winner's name in bold.
-fn conclusion(ranking: &Ranking) -> Markup {
-    let winner = ranking.winner.as_deref().filter(|winner| ranking.conclusion.starts_with(winner)).unwrap_or_default();
-    let named = ranking.settings.iter().filter(|row| ranking.conclusion.contains(&row.setting));
-    let rest = ranking.conclusion[winner.len()..].to_string();
-    let rest = named.fold(rest, |rest, row| rest.replace(&row.setting, &short_name(&row.setting)));
-    html! { strong { (short_name(winner)) } (printable(&rest)) }
+fn conclusion(ranking: &Ranking, by: Metric) -> Markup {
+    let (sentence, winner) =
+        (ranking.conclude(by, short_name), ranking.winner.as_deref().map(short_name).unwrap_or_default());
+    html! { strong { (winner) } (printable(&sentence[winner.len()..])) }
 }
 
 /// One model's chart, beside who is out and why.
-fn standing(index: usize, model: &ModelInfo, ranking: &Ranking) -> Markup {
+fn standing(index: usize, manifest: &Manifest, ranking: &Ranking) -> Markup {
     let mut troubles = troubles(ranking);
     troubles.sort_by_key(|rows| std::cmp::Reverse(rows[0].verdict));
     let burn_ins = ranking.settings.iter().filter_map(|row| Some(burn_in(&row.setting, row.burn_in.as_ref()?)));
     let notes = (ranking.settings.first().filter(|row| row.rank.is_some()).and_then(needs).into_iter())
         .chain(burn_ins.take(3))
-        .chain(model.description.notes.iter().take(MOST_NOTES).cloned());
+        .chain(model_notes(manifest, ranking).into_iter().take(MOST_NOTES).cloned());
     html! {
         article {
             h3 {
-                (name(&model.label)) " "
-                small {
-                    @if model.kind != model.label { (name(&model.kind)) ", " } (counted(model.variables, "variable"))
-                    @if model.known > 0 { ", checked against the known posterior" }
-                }
+                (name(&ranking.model)) " " small { (name(&subtitle(manifest, ranking))) }
             }
             div.standing {
                 div.ranking data-model=(index) {}
@@ -153,33 +148,32 @@ fn trouble(rows: &[&Row], is_open: bool) -> Markup {
 
 /// A row's reasons, with "in 2 of 5 replicates" as "(2/5)".
 fn brief_reasons(row: &Row) -> String {
-    let brief = |reason: &String| {
-        let counted = reason
-            .strip_suffix(&format!(" of {} replicates", row.replicates))
-            .and_then(|start| start.rsplit_once(" in "));
-        counted.map_or(reason.clone(), |(trouble, count)| format!("{trouble}\u{a0}({count}/{})", row.replicates))
+    let brief = |Objection { trouble, replicates }: &Objection| {
+        replicates.map_or(trouble.clone(), |count| format!("{trouble}\u{a0}({count}/{})", row.replicates))
     };
-    clipped(&printable(&Vec::from_iter(row.reasons.iter().map(brief)).join(", ")), 300).into()
+    clipped(&printable(&Vec::from_iter(row.objections.iter().map(brief)).join(", ")), 300).into()
 }
 
 fn settings(manifest: &Manifest, rankings: &[Ranking], by: Metric) -> Markup {
     let (rows, has_models) = (selection::rows(rankings, MOST_ROWS), rankings.len() > 1);
-    let titles = ["<Model", "Rank", "<Setting", "<Verdict", by.title(), "Ratio (95%)", "R-hat", "Bulk ESS", "Tail ESS"];
+    let titles = ["<Model", "Rank", "<Setting", "<Verdict", by.title(), "Ratio (95%)", "R-hat", "ESS", "Draws"];
     let titles = [&titles[usize::from(!has_models)..], &["Accept", "CPU time", "<Reasons"]].concat();
     let known = |value: Option<f64>| value.unwrap_or(f64::NAN);
     let body = html! {
         @for &(model, row) in &rows {
-            tr data-model=(model) data-setting=(manifest.pairs[row.pair].setting) {
+            tr data-model=(model) data-setting=(contestant(manifest, &rankings[model], row)) {
                 @if has_models { td.text.model { (name(&rankings[model].model)) } }
                 @let rank = known(row.rank.map(|rank| rank as f64));
                 (number(rank, fixed(rank, 0)))
                 td.text.setting { (name(&row.setting)) @if row.control { " (control)" } }
-                td.text data-value=[row.verdict.map(|verdict| verdict as u8)] { (badge(row.word())) }
+                td.text data-value=[row.verdict.map(|verdict| verdict as u8)] {
+                    (badge(row.word())) @if let Some(cause) = row.cause.filter(|&cause| cause != Cause::Error) { " " small { (cause.word()) } }
+                }
                 (number(known(row.efficiency), amount(known(row.efficiency))))
                 (number(known(row.ratio), row.ratio.map_or(UNDEFINED.into(), |ratio| with_interval(ratio, row.ratio_interval))))
                 (number(row.rhat, fixed(row.rhat, if row.rhat < 10.0 { 3 } else { 0 })))
-                (number(row.ess_bulk, amount(row.ess_bulk)))
-                (number(row.ess_tail, amount(row.ess_tail)))
+                (number(row.min_ess, amount(row.min_ess)))
+                (number(row.draws as f64 * row.thin as f64, length(row)))
                 (number(row.acceptance_rate, fixed(row.acceptance_rate, 3)))
                 (number(row.cpu_seconds, duration(row.cpu_seconds)))
                 td.text.reasons { (brief_reasons(row)) }
@@ -191,8 +185,8 @@ fn settings(manifest: &Manifest, rankings: &[Ranking], by: Metric) -> Markup {
             header { h2 { "Settings" } }
             (table("settings-table", &titles, body))
             p.note {
-                "Efficiency is the least bulk, tail or sd ESS of any variable over its cost, as a geometric mean of replicates. "
-                "The other figures are medians over replicates, each for the worst variable. "
+                "ESS is the least bulk, tail or sd ESS of any variable, and efficiency is that over its cost. "
+                "Those and the time are geometric means over replicates, and the other figures are medians. "
                 "Beside a reason stand the replicates that gave it."
             }
             (left_out(rows.len(), manifest.pairs.len(), "results are in the table", &format!("{HOW_CHOSEN} {IN_FILES}")))
@@ -207,8 +201,8 @@ fn overall(settings: &[Overall]) -> Markup {
             tr {
                 td.text.setting { (name(&setting.setting)) }
                 @let mean = setting.geometric_mean.unwrap_or(f64::NAN);
-                (number(mean, significant(mean, 2)))
-                @for count in [setting.wins, setting.passes, setting.warnings, setting.failures] {
+                (number(mean, setting.geometric_mean.map_or(UNDEFINED.into(), |mean| with_interval(mean, setting.interval))))
+                @for count in [setting.wins, setting.ties, setting.passes, setting.warnings, setting.failures, setting.absent] {
                     (number(count as f64, count.to_string()))
                 }
             }
@@ -217,8 +211,8 @@ fn overall(settings: &[Overall]) -> Markup {
     html! {
         section #overall {
             header { h2 { "Over all models" } }
-            (table("overall-table", &["<Setting", "Relative efficiency", "Wins", "Pass", "Warn", "Fail"], body))
-            p.note { "The geometric mean of a setting's efficiency relative to each model's first, over the models on which it is ranked." }
+            (table("overall-table", &["<Setting", "Relative efficiency (95%)", "Wins", "Ties", "Pass", "Warn", "Fail", "Absent"], body))
+            p.note { "The geometric mean of a setting's efficiency relative to each model's first, over the models on which it is ranked. A setting that is absent from a model has none." }
             (left_out(MOST, settings.len(), "settings are listed", IN_FILES))
         }
     }

@@ -153,6 +153,10 @@ impl Sampler for OutsideCommand {
         Space::Constrained
     }
 
+    fn takes_lengths(&self) -> bool {
+        self.used.contains("draws")
+    }
+
     fn is_outside(&self) -> bool {
         true
     }

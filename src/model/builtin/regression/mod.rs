@@ -282,6 +282,11 @@ impl Regression {
             least_squares
                 .extend(parameters.iter().map(|parameter| parameter.name.clone()).zip(self.factor.least_squares()));
         }
-        Description { notes, least_squares, scatter: self.scatter() }
+        Description {
+            notes,
+            least_squares,
+            scatter: self.scatter(),
+            centered: (!self.layout.groups.is_empty()).then_some(self.layout.centered),
+        }
     }
 }

@@ -5,13 +5,16 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::measure::Known;
 use crate::model::Description;
+use crate::sampler::Lengths;
 use crate::study::Swept;
+use crate::verdict::Design;
 
 /// The number of the format of everything that is saved.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
-/// A run's identity: a hash of everything that decides its numbers.
+/// A run's identity: a hash of everything that decides its draws.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct RunId(pub(crate) u64);
@@ -49,6 +52,9 @@ pub struct Manifest {
     pub text: String,
     /// The index of the setting that ratios refer to.
     pub baseline: Option<usize>,
+    /// The share of transitions that may diverge in a setting that passes. Under format 1, none could.
+    #[serde(default)]
+    pub max_divergence_rate: f64,
     /// The models.
     pub models: Vec<ModelInfo>,
     /// The settings.
@@ -66,6 +72,8 @@ pub struct ModelInfo {
     pub entry: String,
     /// Its kind.
     pub kind: String,
+    /// The posterior that it is one form of.
+    pub posterior: Option<String>,
     /// A hash of its values and data, which matches it across studies.
     pub key: String,
     /// The number of its parameters.
@@ -74,6 +82,8 @@ pub struct ModelInfo {
     pub variables: usize,
     /// For how many of those the truth is known.
     pub known: usize,
+    #[serde(default)]
+    pub(crate) truth: Known,
     /// The values that sweeps gave it.
     pub swept: Vec<Swept>,
     /// What it says of itself.
@@ -105,6 +115,8 @@ pub struct SettingInfo {
     pub thin: usize,
     /// The number of groups of chains that share a start.
     pub superchains: Option<usize>,
+    /// The wall time that each chain is allowed.
+    pub timeout_seconds: Option<f64>,
     /// Whether it is a control, which is never ranked.
     pub control: bool,
     /// The values that sweeps gave it.
@@ -120,6 +132,68 @@ pub struct Pair {
     pub setting: usize,
     /// Why the two cannot work together, if they cannot.
     pub not_applicable: Option<String>,
+    /// The lengths of its runs, unless they are yet to be chosen.
+    pub lengths: Option<Lengths>,
+    /// Whether all chains start at one point.
+    #[serde(default)]
+    pub has_one_start: bool,
     /// One run for each replicate.
     pub runs: Vec<RunId>,
+}
+
+impl Manifest {
+    pub(crate) fn run_ids(&self) -> impl Iterator<Item = RunId> {
+        self.pairs.iter().flat_map(|pair| pair.runs.iter().copied())
+    }
+
+    /// For each model, the index of the first that is a form of the same posterior.
+    pub(crate) fn posterior_of_each_model(&self) -> Vec<usize> {
+        let mut firsts = std::collections::HashMap::new();
+        let first = |(index, model): (usize, &ModelInfo)| {
+            model.posterior.clone().map_or(index, |name| *firsts.entry(name).or_insert(index))
+        };
+        self.models.iter().enumerate().map(first).collect()
+    }
+
+    pub(crate) fn design(&self, pair: &Pair, lengths: Lengths) -> Design<'_> {
+        let setting = &self.settings[pair.setting];
+        Design {
+            known: &self.models[pair.model].truth,
+            chains: setting.chains,
+            draws: lengths.draws,
+            iterations: lengths.iterations(),
+            superchains: setting.superchains,
+            has_one_start: pair.has_one_start,
+            max_divergence_rate: self.max_divergence_rate,
+        }
+    }
+
+    /// What is wrong with a manifest that parses, and yet could not have been written.
+    pub(super) fn flaw(&self) -> Option<&'static str> {
+        let is_sane = |lengths: Lengths| {
+            let most = crate::support::limits::ITERATIONS;
+            (1..=most).contains(&lengths.draws.saturating_mul(lengths.thin)) && lengths.dropped <= most + 1
+        };
+        let has_sane_size = |setting: &SettingInfo| {
+            (1..=crate::support::limits::CHAINS).contains(&setting.chains) && is_sane(setting.lengths())
+        };
+        let names_what_is_missing =
+            |pair: &Pair| pair.model >= self.models.len() || pair.setting >= self.settings.len();
+        if self.pairs.iter().any(names_what_is_missing) || self.baseline >= Some(self.settings.len()) {
+            Some("it refers to a model or setting that it does not list")
+        } else if !self.settings.iter().all(has_sane_size)
+            || !self.pairs.iter().filter_map(|pair| pair.lengths).all(is_sane)
+        {
+            Some("a length is impossible")
+        } else {
+            None
+        }
+    }
+}
+
+impl SettingInfo {
+    /// Its lengths as the study gives them, or the shortest if it gives none.
+    pub fn lengths(&self) -> Lengths {
+        Lengths { dropped: self.warmup.saturating_add(1), draws: self.draws, thin: self.thin }
+    }
 }

@@ -1,14 +1,29 @@
-//! Convergence at growing lengths, and the length at which a run is good enough.
+//! Convergence at growing lengths.
 
+use serde::{Deserialize, Serialize};
+
+use super::{Phases, Truth};
 use crate::diagnostics::{Mixing, Summary, mixing};
-use crate::store::{CurvePoint, Needed, Phases};
-use crate::verdict::truth::Truth;
-use crate::verdict::{ESS_WANTED, RHAT_WANTED};
 
 /// Shorter chains say nothing about mixing.
-const SHORTEST: usize = 25;
+pub const SHORTEST: usize = 25;
 /// The most points of a curve, which then spans a factor of 2048 in length.
 const MOST_POINTS: usize = 12;
+
+/// A run as it stood after some of its draws.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct CurvePoint {
+    /// Draws per chain.
+    pub draws: usize,
+    /// CPU seconds: all of warm-up, and that share of sampling.
+    pub seconds: f64,
+    /// The largest R-hat and the least ESS.
+    #[serde(flatten)]
+    pub mixing: Mixing,
+    /// The largest error of a first or second moment, in sds.
+    #[serde(with = "crate::support::number")]
+    pub error: f64,
+}
 
 /// One variable's mixing and error at ever shorter lengths, from the whole run down. Halving keeps
 /// the cost of all the shorter lengths below that of the whole.
@@ -18,7 +33,7 @@ pub fn halvings(chains: &[&[f64]], summary: &Summary, truth: Option<&Truth>) -> 
     let point = |draws: usize| {
         let chains: Vec<_> = chains.iter().map(|chain| &chain[..draws]).collect();
         let mixing = if draws == whole { summary.mixing() } else { mixing(&chains) };
-        CurvePoint { draws, seconds: 0.0, mixing, error: truth.map_or(f64::NAN, |truth| truth.centre_error(&chains)) }
+        CurvePoint { draws, seconds: 0.0, mixing, error: truth.map_or(f64::NAN, |truth| truth.largest_error(&chains)) }
     };
     lengths.take(MOST_POINTS).map(point).collect()
 }
@@ -43,26 +58,7 @@ pub fn worst<'a>(mut curves: impl Iterator<Item = &'a [CurvePoint]>, cpu: Phases
     worst
 }
 
-fn seconds(cpu: Phases, draws: usize, whole: usize) -> f64 {
+/// The time that a run of `whole` draws, which took `cpu`, would take for these `draws`.
+pub fn seconds(cpu: Phases, draws: usize, whole: usize) -> f64 {
     cpu.warmup.unwrap_or(0.0) + cpu.sampling * draws as f64 / whole as f64
-}
-
-/// The length from which `curve` stays good, or an extrapolation if it ends before that.
-pub fn needed(curve: &[CurvePoint], cpu: Phases) -> Option<Needed> {
-    // Both R-hat − 1 and 1/ESS fall as one over the length, so this is the factor still to go.
-    let shortfall = |point: &CurvePoint| {
-        let Mixing { rhat, ess_bulk, ess_tail } = point.mixing;
-        ((rhat - 1.0) / (RHAT_WANTED - 1.0)).max(ESS_WANTED / ess_bulk.min(ess_tail))
-    };
-    let last = curve.last().filter(|last| last.draws >= SHORTEST && shortfall(last).is_finite())?;
-    let draws = match curve.iter().rposition(|point| shortfall(point) > 1.0 || shortfall(point).is_nan()) {
-        None => curve[0].draws as f64,
-        Some(index) if index + 1 == curve.len() => last.draws as f64 * shortfall(last),
-        Some(index) => {
-            let (before, after) = (shortfall(&curve[index]).ln(), shortfall(&curve[index + 1]).ln());
-            curve[index + 1].draws as f64 * 0.5f64.powf((-after / (before - after)).max(0.0))
-        }
-    }
-    .ceil() as usize;
-    Some(Needed { draws, seconds: seconds(cpu, draws, last.draws), reached: shortfall(last) <= 1.0 })
 }

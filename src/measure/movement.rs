@@ -2,17 +2,35 @@
 
 use std::cmp::Ordering;
 
-use super::{Check, Finding, Verdict};
-use crate::diagnostics::Summary;
-use crate::draws::Draws;
+use serde::{Deserialize, Serialize};
 
-/// A stay is called stuck when, at the rate the other draws move, its chance is below e⁻²⁰.
-const SURPRISE: f64 = 20.0;
+use crate::draws::Draws;
+use crate::support::number;
+
 /// Equal chains are called copies when chance would have had to repeat this many bits.
 const COPIED_BITS: f64 = 40.0;
 
-/// How one of a variable's `chains` is stuck, if one is. `variables` are looked at in all.
-pub fn stuck(chains: &[&[f64]], variables: usize) -> Option<String> {
+/// One chain's rest at one value, for half its length or more.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Stay {
+    /// The chain, from 1.
+    pub chain: usize,
+    pub draws: usize,
+    /// Minus the log of its chance, at the rate at which the other draws move; infinite if no chain ever moves.
+    #[serde(with = "number")]
+    pub surprise: f64,
+}
+
+/// Two chains, from 1, with the same second half.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Copies {
+    pub chains: [usize; 2],
+    /// Whether their first halves are the same too.
+    pub are_whole: bool,
+}
+
+/// The longest stay in one variable's `chains`, if there is one.
+pub fn longest_stay(chains: &[&[f64]]) -> Option<Stay> {
     let (length, middle) = (chains[0].len(), chains[0].len() / 2);
     // A stay of half a chain or more covers one of its two middle draws.
     let stay = |chain: &[f64], at: usize| {
@@ -35,18 +53,18 @@ pub fn stuck(chains: &[&[f64]], variables: usize) -> Option<String> {
         (steps, moves, visits, exits) = (steps + 1, moves + moved, visits + is_there, exits + moved * is_there);
     }
     if moves == 0 && stay.len() == length {
-        return Some("every chain stays at one value, and the values differ".into());
+        return Some(Stay { chain: index + 1, draws: length, surprise: f64::INFINITY });
     }
     // A discrete variable may rest long at a common value, so use the rate of leaving that value where it is known.
     let rate = if exits > 0 { exits as f64 / (visits + 2) as f64 } else { moves as f64 / (steps + 2) as f64 };
     let surprise = -((stay.len() - 1) as f64) * (-rate).ln_1p();
-    (surprise > SURPRISE + ((chains.len() * variables) as f64).ln())
-        .then(|| format!("chain {} stays at one value for {} of its {length} draws", index + 1, stay.len()))
+    Some(Stay { chain: index + 1, draws: stay.len(), surprise })
 }
 
 /// Looks for chains with equal second halves, since chains on one seed often merge from different starts.
-pub fn copies(draws: &Draws, summaries: &[Summary]) -> Option<Finding> {
-    let varying: Vec<_> = (0..summaries.len()).filter(|&variable| summaries[variable].distinct > 1).collect();
+/// Each variable has so many `distinct` values.
+pub fn copies(draws: &Draws, distinct: &[usize]) -> Option<Copies> {
+    let varying: Vec<_> = (0..distinct.len()).filter(|&variable| distinct[variable] > 1).collect();
     let half = |chain: usize, variable: usize| &draws.chains()[chain].column(variable)[draws.length() / 2..];
     let compare = |a: &usize, b: &usize| {
         let bits = |chain, variable| half(chain, variable).iter().map(|draw| draw.to_bits());
@@ -58,19 +76,12 @@ pub fn copies(draws: &Draws, summaries: &[Summary]) -> Option<Finding> {
         varying.iter().any(|&variable| {
             let moves = half(chain, variable).windows(2).filter(|pair| pair[0] != pair[1]).count();
             let bits_each = if half(chain, variable).iter().all(|draw| draw.fract() == 0.0) { 1.0 } else { 2.0 };
-            let bits = moves as f64 * bits_each * (summaries[variable].distinct as f64).log2();
+            let bits = moves as f64 * bits_each * (distinct[variable] as f64).log2();
             bits > COPIED_BITS + 2.0 * (draws.chains().len() as f64).log2()
         })
     };
     let mut order: Vec<_> = (0..draws.chains().len()).collect();
     order.sort_by(compare);
     let pair = order.windows(2).filter(|pair| compare(&pair[0], &pair[1]).is_eq() && is_telling(pair[0])).min()?;
-    let is_whole = draws.chains()[pair[0]] == draws.chains()[pair[1]];
-    let reason = format!(
-        "chains {} and {} {} identical, so R-hat and ESS flatter them; give each chain its own seed, and each file once",
-        pair[0] + 1,
-        pair[1] + 1,
-        if is_whole { "are" } else { "become" }
-    );
-    Some(Finding::certain(Check::Copies, Verdict::Fail, reason))
+    Some(Copies { chains: [pair[0] + 1, pair[1] + 1], are_whole: draws.chains()[pair[0]] == draws.chains()[pair[1]] })
 }

@@ -1,0 +1,103 @@
+//! What is known of a model's posterior: from a reference, from its exact marginals, and from its exact draws.
+
+use rayon::prelude::*;
+
+use super::reference::Reference;
+use super::{Judged, Plan};
+use crate::diagnostics::summarize;
+use crate::draws::Columns;
+use crate::measure::joint::Joint;
+use crate::measure::{Known, Points, Spacing, Truth, constants};
+use crate::model::{Control, Marginal, Model, Space};
+use crate::random::Seed;
+use crate::sampler::{Job, Lengths, Start, drive};
+use crate::store::Manifest;
+use crate::study::ModelEntry;
+
+/// The truth for each kept variable. A reference comes before the exact posterior.
+pub fn known(model: &ModelEntry, judged: &Judged) -> Known {
+    // Neighbouring variables often have one marginal, whose quantiles take a search each.
+    let mut last: Option<(Marginal, Truth)> = None;
+    let mut exact = |variable: usize| {
+        let marginal = model.loaded()?.marginal(variable)?;
+        if last.as_ref().is_none_or(|(known, _)| *known != marginal) {
+            last = Some((marginal.clone(), Truth::exact(&marginal)));
+        }
+        last.as_ref().map(|(_, truth)| *truth)
+    };
+    let given = |variable: usize| judged.reference.as_ref()?.truths[variable];
+    let truths = judged.kept.iter().map(|&variable| given(variable).or_else(|| exact(variable))).collect();
+    let parameters = model.loaded().into_iter().flat_map(Model::parameters).map(|parameter| parameter.name.clone());
+    Known::new(parameters.collect(), truths)
+}
+
+impl Plan {
+    /// Adds to `manifest` what reference or exact draws show of each model's variables together.
+    pub(crate) fn add_joint_truths(&self, manifest: &mut Manifest) {
+        manifest.models.par_iter_mut().enumerate().for_each(|(index, info)| {
+            let (entry, judged) = (&self.study.models[index], &self.judged[index]);
+            let Some(model) = entry.loaded() else { return };
+            // A panic in a user's model is left for its runs to report.
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                let given = judged.reference.as_ref().and_then(Reference::draws);
+                info.truth.has_reference_draws = given.is_some();
+                match given {
+                    Some((chains, columns)) => measure(model, judged, chains, columns, &mut info.truth),
+                    None if judged.reference.is_none() => measure_exact(model, entry, judged, &mut info.truth),
+                    None => {}
+                }
+            }));
+        });
+    }
+}
+
+fn measure_exact(model: &dyn Model, entry: &ModelEntry, judged: &Judged, known: &mut Known) {
+    let variables = &entry.planned.variables;
+    // Exact draws are independent, so a quarter of the memory that a run's draws may take is plenty.
+    let draws = Spacing::new(1, usize::MAX, 4 * variables.len()).draws();
+    let (seed, all) = (Seed::new(0).derive(entry.entry.origin.key.as_bytes()), Vec::from_iter(0..variables.len()));
+    let job = Job {
+        model,
+        model_name: &entry.entry.label,
+        lengths: Lengths::new(0, draws),
+        seed: seed.derive("exact"),
+        chain: 0,
+        start: Start { seed, index: 0, init: None },
+        variables,
+        kept: &all,
+        keep_warmup: false,
+        scratch: std::path::Path::new(""),
+        sparse: &[],
+        sparse_rows: &[],
+        control: &Control::default(),
+    };
+    if draws >= Spacing::FEWEST_DRAWS
+        && model.exact().is_ok()
+        && let Ok(sampled) = drive(&job, Space::Constrained, |_| model.exact())
+    {
+        measure(model, judged, &[sampled.draws], &Vec::from_iter(all.iter().copied().map(Some)), known);
+    }
+}
+
+/// Measures `chains` as a run's are. For each of the model's variables, `columns` says where they have it.
+fn measure(model: &dyn Model, judged: &Judged, chains: &[Columns], columns: &[Option<usize>], known: &mut Known) {
+    let spacing = Spacing::new(chains.len(), chains[0].rows(), columns.len());
+    if spacing.draws() < Spacing::FEWEST_DRAWS {
+        return;
+    }
+    let summary = |column: usize| (column, summarize(&Vec::from_iter(chains.iter().map(|chain| chain.column(column)))));
+    let summaries = Vec::from_iter(judged.kept.iter().map(|&variable| columns[variable].map(summary)));
+    let mut are_constant = constants(summaries.iter().flatten().map(|(_, summary)| summary)).into_iter();
+    let present = summaries.iter().map(|found| found.as_ref().filter(|_| are_constant.next() == Some(false)));
+    let variables = Vec::from_iter(present.map(|found| found.map(|(column, summary)| (*column, summary))));
+    let ess = variables.iter().flatten().map(|(_, summary)| summary.least_ess()).fold(f64::INFINITY, f64::min);
+    known.joint = (variables.len() > 1).then(|| Joint::new(chains, &variables, &spacing, ess));
+    known.log_density = model.inverse().and_then(|inverse| {
+        let mut values = Vec::new();
+        for &variable in &inverse.variables {
+            spacing.gather(chains, columns[variable]?, &mut values);
+        }
+        let sources = Columns::from_values(inverse.variables.len(), spacing.draws(), values);
+        Points::new(model, &inverse, sources, &Control::default()).ok()?.log_density(ess)
+    });
+}

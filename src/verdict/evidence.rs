@@ -1,0 +1,150 @@
+//! Pools estimates over replicates, and finds the clearest of many errors.
+
+use serde::{Deserialize, Serialize};
+
+use super::finding::Statistic;
+use super::{Check, Finding, Trouble, Verdict};
+use crate::math::tails::{beyond, t_to_z};
+
+/// One statistic's error.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Miss {
+    /// The estimate less the truth, in posterior sds. For a quantile it is the shift that would put
+    /// the same share of a normal's draws on the wrong side.
+    #[serde(with = "crate::support::number")]
+    pub sds: f64,
+    /// The error as a normal z-score, counting the Monte Carlo error of both sides.
+    #[serde(with = "crate::support::number")]
+    pub z: f64,
+}
+
+/// A standard error and its degrees of freedom.
+#[derive(Debug, Clone, Copy)]
+pub struct Uncertainty {
+    pub error: f64,
+    pub df: f64,
+}
+
+impl Uncertainty {
+    pub const NONE: Self = Self { error: 0.0, df: f64::INFINITY };
+
+    /// Of the sum or the difference of two independent estimates.
+    pub fn plus(self, other: Self) -> Self {
+        let error = self.error.hypot(other.error);
+        let share = |part: Self| (part.error / error).powi(4) / part.df;
+        Self { error, df: if error > 0.0 { (share(self) + share(other)).recip() } else { f64::INFINITY } }
+    }
+
+    pub fn z(self, difference: f64) -> f64 {
+        t_to_z(difference / self.error, self.df)
+    }
+}
+
+/// One statistic's estimates from several replicates.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Pool {
+    count: f64,
+    mean: f64,
+    squares: f64,
+    variances: f64,
+    df: f64,
+}
+
+impl FromIterator<(f64, Uncertainty)> for Pool {
+    /// Leaves out what is undefined.
+    fn from_iter<I: IntoIterator<Item = (f64, Uncertainty)>>(estimates: I) -> Self {
+        let mut pool = Self::default();
+        for (value, Uncertainty { error, df }) in
+            estimates.into_iter().filter(|(value, own)| (value + own.error).is_finite())
+        {
+            let deviation = value - pool.mean;
+            pool.count += 1.0;
+            pool.mean += deviation / pool.count;
+            pool.squares += deviation * (value - pool.mean);
+            pool.variances += error * error;
+            pool.df += df;
+        }
+        pool
+    }
+}
+
+impl Pool {
+    pub fn count(self) -> f64 {
+        self.count
+    }
+
+    /// NaN if the pool is empty.
+    pub fn mean(self) -> f64 {
+        if self.count > 0.0 { self.mean } else { f64::NAN }
+    }
+
+    /// The variance between replicates over the one that their own standard errors predict.
+    pub fn dispersion(self) -> f64 {
+        self.squares / (self.count - 1.0) / (self.variances / self.count)
+    }
+
+    /// Of the mean: what the replicates' own errors predict, or what their scatter shows if that is more.
+    pub fn uncertainty(self) -> Uncertainty {
+        let scatter = if self.count >= 3.0 { self.dispersion().max(1.0) } else { 1.0 };
+        Uncertainty { error: (scatter * self.variances).sqrt() / self.count, df: self.df }
+    }
+
+    /// The mean as an error, where the truth that it is measured from has an uncertainty of its own.
+    pub fn miss(self, truth: Uncertainty) -> Option<Miss> {
+        Some(Miss { sds: self.mean, z: self.uncertainty().plus(truth).z(self.mean) }).filter(|miss| miss.z.is_finite())
+    }
+}
+
+/// What a test is of: a statistic of no variable in particular, of one, or of two.
+#[derive(Debug, Clone, Copy)]
+pub struct Subject(pub Statistic, pub [Option<usize>; 2]);
+
+impl Subject {
+    pub fn all(statistic: Statistic) -> Self {
+        Self(statistic, [None; 2])
+    }
+
+    pub fn one(statistic: Statistic, variable: usize) -> Self {
+        Self(statistic, [Some(variable), None])
+    }
+
+    pub fn two(statistic: Statistic, variables: [usize; 2]) -> Self {
+        Self(statistic, variables.map(Some))
+    }
+}
+
+/// Many tests, of which the clearest counts by Bonferroni's correction.
+#[derive(Debug, Default)]
+pub struct Tests {
+    count: usize,
+    /// The clearest error that is large enough to warn, and the same to fail.
+    clearest: [Option<(Subject, Miss)>; 2],
+}
+
+impl Tests {
+    /// Adds a test whose error counts from the size `least`.
+    pub fn add(&mut self, subject: Subject, miss: Option<Miss>, least: f64) {
+        let Some(miss) = miss else { return };
+        self.count += 1;
+        for (clearest, least) in self.clearest.iter_mut().zip([least, 2.0 * least]) {
+            if miss.sds.abs() >= least && clearest.is_none_or(|(_, known)| miss.z.abs() > known.z.abs()) {
+                *clearest = Some((subject, miss));
+            }
+        }
+    }
+
+    /// The worst error that is both large and beyond chance. Each variable has a `name`.
+    pub fn finding(self, check: Check, name: impl Fn(usize) -> String) -> Option<Finding> {
+        [Verdict::Warn, Verdict::Fail].into_iter().zip(self.clearest).rev().find_map(|(verdict, clearest)| {
+            let (Subject(statistic, variables), miss) = clearest?;
+            let chance = beyond(miss.z) * self.count as f64;
+            let variables = || variables.into_iter().flatten().map(&name).collect();
+            (Verdict::by_chance(chance) >= verdict).then(|| Finding {
+                check,
+                verdict,
+                chance,
+                trouble: Trouble::Misses { statistic, variables: variables(), miss },
+            })
+        })
+    }
+}
