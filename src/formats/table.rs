@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use feruca::{Collator, Tailoring};
 use indexmap::IndexSet;
+use unicode_normalization::UnicodeNormalization;
 
 use super::delimited::cells::{self, Dialect};
 use super::delimited::{Entry, Reader, Row, on_line};
@@ -12,7 +14,7 @@ use crate::support::error::{Error, Result};
 
 /// A CSV file in memory. A column's faults are raised only when it is asked for.
 #[derive(Debug)]
-pub struct Table {
+pub struct DataTable {
     path: PathBuf,
     dialect: Dialect,
     names: Vec<String>,
@@ -29,9 +31,9 @@ struct Parsed {
     first_stray: Option<usize>,
 }
 
-/// One column of a [`Table`].
+/// One column of a [`DataTable`].
 #[derive(Debug, Clone, PartialEq)]
-pub enum Column<'a> {
+pub enum DataColumn<'a> {
     /// Numbers, with NaN where one is missing.
     Numbers(&'a [f64]),
     /// Anything else, `TRUE` and `FALSE` included.
@@ -41,13 +43,13 @@ pub enum Column<'a> {
 /// A column as categories.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Text {
-    /// The distinct values in R's order: numbers by size, words alphabetically.
+    /// The distinct values in R's order: numbers by size, words as in an English locale.
     pub levels: Vec<String>,
     /// Each row's place in `levels`; none where the value is missing.
     pub codes: Vec<Option<u32>>,
 }
 
-impl Table {
+impl DataTable {
     /// Reads the file at `path`.
     pub fn read(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(|cause| Error::io("read", path, cause))?;
@@ -56,7 +58,8 @@ impl Table {
 
     pub(super) fn parse(path: &Path, source: impl Read) -> Result<Self> {
         let mut reader = Reader::new(source)?;
-        let (dialect, names) = (reader.layout.dialect, reader.layout.names.clone());
+        let (dialect, names) = (reader.layout.dialect, reader.layout.names.iter().map(|name| composed(name)));
+        let names: Vec<String> = names.collect();
         let columns = vec![Parsed::default(); names.len()];
         let mut table = Self { path: path.into(), dialect, names, columns, written: Vec::new(), rows: Vec::new() };
         let mut row = Row::default();
@@ -98,18 +101,18 @@ impl Table {
     }
 
     /// The column `name`. If at least half of its cells are numbers, any other text in it is an error.
-    pub fn column(&self, name: &str) -> Result<Column<'_>> {
+    pub fn column(&self, name: &str) -> Result<DataColumn<'_>> {
         let index = self.index(name)?;
         if self.columns[index].first_stray.is_none() {
-            return self.numbers(name).map(Column::Numbers);
+            return self.numbers(name).map(DataColumn::Numbers);
         }
         let text = self.text(name)?;
         let is_number: Vec<_> = text.levels.iter().map(|level| cells::resembles_number(level.as_bytes())).collect();
         let numbers = text.codes.iter().flatten().filter(|&&code| is_number[code as usize]).count();
         if 2 * numbers >= text.codes.iter().flatten().count() {
-            return self.numbers(name).map(Column::Numbers);
+            return self.numbers(name).map(DataColumn::Numbers);
         }
-        Ok(Column::Text(text))
+        Ok(DataColumn::Text(text))
     }
 
     /// The column `name`, which must hold only numbers and missing values, the latter as NaN.
@@ -121,33 +124,43 @@ impl Table {
         }
     }
 
+    /// Whether each cell of the column `name` is missing.
+    pub fn missing(&self, name: &str) -> Result<Vec<bool>> {
+        let index = self.index(name)?;
+        let Parsed { numbers, first_stray } = &self.columns[index];
+        let is_missing = |row: usize| first_stray.is_none() || cells::is_missing(self.cell(row, index));
+        Ok(numbers.iter().enumerate().map(|(row, number)| number.is_nan() && is_missing(row)).collect())
+    }
+
     /// The column `name` as categories, whatever it holds.
     pub fn text(&self, name: &str) -> Result<Text> {
         let index = self.index(name)?;
         let Parsed { numbers, first_stray } = &self.columns[index];
-        // Among numbers `1` and `1.0` are one level. Identifiers too long for a float stay apart, as text.
-        if first_stray.is_none() && !numbers.iter().any(|number| number.abs() >= 1e15) {
-            let keys = numbers.iter().map(|number| (!number.is_nan()).then(|| (number + 0.0).to_bits()));
-            let order = |a: &u64, b: &u64| f64::from_bits(*a).total_cmp(&f64::from_bits(*b));
-            let (levels, codes) = categorize(keys, order);
-            return Ok(Text { levels: levels.iter().map(|&bits| f64::from_bits(bits).to_string()).collect(), codes });
+        // Identifiers too long for a float are text.
+        let is_numeric = first_stray.is_none() && !numbers.iter().any(|number| number.abs() >= 1e15);
+        let (mut spellings, mut labels, mut codes) = (IndexSet::new(), Vec::new(), Vec::new());
+        for (row, is_missing) in self.missing(name)?.into_iter().enumerate() {
+            if is_missing {
+                codes.push(None);
+                continue;
+            }
+            let cell = self.cell(row, index);
+            let (code, is_new) = spellings.insert_full(cell);
+            codes.push(Some(code as u32));
+            if is_new {
+                let place = |error: Error| error.at(format!("line {}", self.line(row))).in_file(&self.path);
+                let text = cells::text(cell).map_err(place)?;
+                labels.push(if is_numeric { Label::number(numbers[row], &text) } else { Label::word(&text) });
+            }
         }
-        let keys = (0..self.rows()).map(|row| Some(self.cell(row, index)).filter(|cell| !cells::is_missing(cell)));
-        let order = |a: &&[u8], b: &&[u8]| {
-            a.iter().map(u8::to_ascii_lowercase).cmp(b.iter().map(u8::to_ascii_lowercase)).then(b.cmp(a))
-        };
-        let (levels, codes) = categorize(keys, order);
-        let decode = |(code, level): (usize, &&[u8])| {
-            cells::text(level).map_err(|error| {
-                let row = codes.iter().position(|&other| other == Some(code as u32)).unwrap_or(0);
-                error.at(format!("line {}", self.line(row))).in_file(&self.path)
-            })
-        };
-        Ok(Text { levels: levels.iter().enumerate().map(decode).collect::<Result<_>>()?, codes })
+        let (levels, places) = sort_labels(&labels);
+        codes.iter_mut().flatten().for_each(|code| *code = places[*code as usize]);
+        Ok(Text { levels, codes })
     }
 
     fn index(&self, name: &str) -> Result<usize> {
-        let mut found = (0..self.names.len()).filter(|&index| self.names[index] == name);
+        let wanted = composed(name);
+        let mut found = (0..self.names.len()).filter(|&index| self.names[index] == wanted);
         match (found.next(), found.next()) {
             (Some(index), None) => Ok(index),
             (Some(_), Some(_)) => Err(Error::new(format!("two columns are named `{name}`")).fix("rename one")),
@@ -162,17 +175,51 @@ impl Table {
     }
 }
 
-/// The distinct `keys` in `order`, and each key's place among them.
-fn categorize<K: Copy + Eq + std::hash::Hash>(
-    keys: impl Iterator<Item = Option<K>>,
-    order: impl Fn(&K, &K) -> std::cmp::Ordering,
-) -> (Vec<K>, Vec<Option<u32>>) {
-    let mut seen = IndexSet::new();
-    let mut codes: Vec<_> = keys.map(|key| key.map(|key| seen.insert_full(key).0 as u32)).collect();
-    let mut sorted: Vec<_> = seen.into_iter().enumerate().collect();
-    sorted.sort_unstable_by(|a, b| order(&a.1, &b.1));
-    let mut places = vec![0; sorted.len()];
-    sorted.iter().zip(0..).for_each(|(&(code, _), place)| places[code] = place);
-    codes.iter_mut().flatten().for_each(|code| *code = places[*code as usize]);
-    (sorted.into_iter().map(|(_, key)| key).collect(), codes)
+/// `text` in the one Unicode spelling (NFC) in which names and levels are compared.
+pub fn composed(text: &str) -> String {
+    text.nfc().collect()
+}
+
+/// A level as a file spells it.
+#[derive(PartialEq)]
+struct Label {
+    number: Option<f64>,
+    text: String,
+}
+
+impl Label {
+    fn word(text: &str) -> Self {
+        Self { number: None, text: composed(text) }
+    }
+
+    /// `2` and `2.0` are one label, as programs write a whole number either way. `1.1` and `1.10` are two.
+    fn number(value: f64, text: &str) -> Self {
+        let text = text.replace(',', ".").replace('−', "-");
+        let whole = text.split_once('.').filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
+        let text = whole.map_or(&*text, |(whole, _)| whole);
+        Self { number: Some(value + 0.0), text: if text == "-0" { "0" } else { text }.into() }
+    }
+}
+
+/// The names of the distinct `labels` in order, and each label's place among them.
+fn sort_labels(labels: &[Label]) -> (Vec<String>, Vec<u32>) {
+    // As in R with ICU, signs and spaces count, and come before digits and letters.
+    let mut collator = Collator::new(Tailoring::default(), false, true);
+    let mut order: Vec<usize> = (0..labels.len()).collect();
+    order.sort_by(|&a, &b| {
+        let (a, b) = (&labels[a], &labels[b]);
+        let by_size = a.number.unwrap_or(0.0).total_cmp(&b.number.unwrap_or(0.0));
+        by_size.then_with(|| collator.collate(&a.text, &b.text))
+    });
+    let (mut distinct, mut places) = (Vec::<&Label>::new(), vec![0; labels.len()]);
+    for index in order {
+        if distinct.last() != Some(&&labels[index]) {
+            distinct.push(&labels[index]);
+        }
+        places[index] = distinct.len() as u32 - 1;
+    }
+    // Numbers are named by their values, as in R, unless that would give two labels one name.
+    let by_value = distinct.windows(2).all(|pair| pair[0].number != pair[1].number);
+    let name = |label: &Label| label.number.filter(|_| by_value).map_or_else(|| label.text.clone(), |x| x.to_string());
+    (distinct.into_iter().map(name).collect(), places)
 }

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::table::{Column, Table};
+use super::table::{DataColumn, DataTable};
 use super::*;
 use crate::draws::{Columns, Draws};
 use crate::random::{Random, Seed};
 use crate::support::error::Result;
 
-fn table(contents: impl AsRef<[u8]>) -> Result<Table> {
-    Table::parse(Path::new("data.csv"), contents.as_ref())
+fn table(contents: impl AsRef<[u8]>) -> Result<DataTable> {
+    DataTable::parse(Path::new("data.csv"), contents.as_ref())
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn any_column_can_be_levels() {
     let table = table("g,flag,id\n10,TRUE,12345678901234567890\n2.0,FALSE,12345678901234567891\n2,,1\n").unwrap();
     let groups = table.text("g").unwrap();
     assert_eq!((groups.levels, groups.codes), (vec!["2".into(), "10".into()], vec![Some(1), Some(0), Some(0)]));
-    assert!(matches!(table.column("flag").unwrap(), Column::Text(text) if text.codes == [Some(1), Some(0), None]));
+    assert!(matches!(table.column("flag").unwrap(), DataColumn::Text(text) if text.codes == [Some(1), Some(0), None]));
     assert_eq!(table.text("id").unwrap().levels.len(), 3);
     assert!(table.column("flga").unwrap_err().to_string().contains("did you mean `flag`"));
 }

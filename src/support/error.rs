@@ -44,6 +44,14 @@ impl Error {
         const LISTED: usize = 16;
         let known: Vec<S> = known.into_iter().collect();
         let error = Self::new(format!("unknown {what} `{name}`"));
+        let names: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
+        if let Some(ours) = super::spelling::translate(name, &names) {
+            return error.fix(format!("did you mean `{ours}`?"));
+        }
+        if super::spelling::is_beyond_regression(name, &names) {
+            let problem = format!("a regression does not support `{name}`");
+            return Self::new(problem).fix(super::spelling::RICHER_MODELS);
+        }
         let lowercase = name.to_lowercase();
         let likeness = |other: &S| strsim::jaro_winkler(&lowercase, &other.as_ref().to_lowercase());
         match known.iter().map(|other| (likeness(other), other)).min_by(|a, b| b.0.total_cmp(&a.0)) {

@@ -7,4 +7,5 @@ pub mod limits;
 pub mod machine;
 pub mod number;
 pub mod process;
+pub mod spelling;
 pub mod text;

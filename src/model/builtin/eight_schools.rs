@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::MOST_DIMENSIONS;
-use super::quadrature::Quadrature;
+use super::quadrature::{Node, Quadrature};
 use crate::draws::Columns;
 use crate::model::{
     Chain, Component, Context, Density, Inverse, Kernel, Marginal, Model, Parameter, Point, Transition, set_by_name,
@@ -214,8 +214,8 @@ impl Model for EightSchools {
             return Some(quadrature.marginal());
         }
         let school = variable.checked_sub(2).map(|index| (self.options.y[index], self.options.sigma[index].powi(2)));
-        let mus = self.mu_at_nodes.get_or_init(|| quadrature.nodes.iter().map(|&(tau, _)| self.mu(tau)).collect());
-        let component = |(&(tau, weight), &(mu, mu_variance)): (&(f64, f64), &(f64, f64))| {
+        let mus = self.mu_at_nodes.get_or_init(|| quadrature.nodes.iter().map(|node| self.mu(node.value)).collect());
+        let component = |(&Node { value: tau, weight }, &(mu, mu_variance)): (&Node, &(f64, f64))| {
             let (mean, variance) = school.map_or((mu, mu_variance), |(y, variance)| {
                 let share = own_share(tau, variance);
                 (mu + share * (y - mu), share * variance + (1.0 - share).powi(2) * mu_variance)

@@ -1,19 +1,19 @@
 //! A normal sample of unknown mean and variance, with the conjugate prior.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::draws::Columns;
-use crate::formats::table::Table;
+use crate::formats::table::DataTable;
 use crate::math::simd::vectorized;
 use crate::model::{
     Block, Chain, Context, Density, Description, Kernel, Marginal, Model, Parameter, Point, Transition, set_by_name,
 };
 use crate::random::Random;
 use crate::support::error::{Error, Result, require_positive};
-use crate::support::text::significant;
 
 /// A normal sample of unknown mean and variance. Variables: mu, sigma2, sigma, y_next.
 #[derive(Debug, Clone, Default, Deserialize, Serialize, JsonSchema)]
@@ -49,7 +49,18 @@ pub struct ConjugatePrior {
 pub struct Normal {
     parameters: [Parameter; 2],
     posterior: Updated,
+    observations: Arc<Observed>,
+}
+
+/// The data and what follows from them alone, which a sweep over priors shares.
+#[derive(Debug)]
+struct Observed {
     y: Vec<f64>,
+    mean: f64,
+    /// About the mean.
+    squares: f64,
+    digest: String,
+    note: Option<String>,
 }
 
 /// The prior, updated by the data: sigma2 ~ `squares` / χ²(`nu`) and mu ~ normal(`mean`, sqrt(sigma2 / `kappa`)).
@@ -63,11 +74,19 @@ struct Updated {
 
 /// Builds the model from its entry.
 pub fn build(options: &Options, context: &mut Context) -> Result<Normal> {
-    let mut notes = Vec::new();
-    let y = observations(options, context, &mut notes)?;
-    let n = y.len() as f64;
-    let mean = y[0] + y.iter().map(|value| value - y[0]).sum::<f64>() / n;
-    let squares: f64 = y.iter().map(|value| (value - mean).powi(2)).sum();
+    let observations = match (&options.y, &options.data, &options.column) {
+        (Some(y), None, None) => Arc::new(Observed::new(y.clone(), None).map_err(|error| error.at("y"))?),
+        (None, Some(data), column) => {
+            let file = context.locate(data).map_err(|error| error.at("data"))?;
+            context.shared(format!("{} {column:?}", file.content), |_| Observed::read(&file.path, column.as_ref()))?
+        }
+        _ => {
+            let error = Error::new("the observations must be given once");
+            return Err(error.fix("give either `y`, or `data` and `column`"));
+        }
+    };
+    let Observed { mean, squares, .. } = *observations;
+    let (n, mut notes) = (observations.y.len() as f64, Vec::from_iter(observations.note.clone()));
 
     let ConjugatePrior { mu0, kappa0, nu0, sigma2_0 } = options.prior;
     let is_complete = [mu0, kappa0, nu0, sigma2_0].iter().all(Option::is_some);
@@ -78,7 +97,7 @@ pub fn build(options: &Options, context: &mut Context) -> Result<Normal> {
         require_positive(key, value).map_err(|error| error.at("prior"))?;
     }
     if !is_complete {
-        let [mu0, kappa0, nu0, sigma2_0] = [mu0, kappa0, nu0, sigma2_0].map(|value| significant(value, 4));
+        // In full, so that pasting them into the study changes nothing.
         notes.push(format!("Prior: mu0 = {mu0}, kappa0 = {kappa0}, nu0 = {nu0}, sigma2_0 = {sigma2_0}."));
     }
     let kappa = kappa0 + n;
@@ -91,47 +110,35 @@ pub fn build(options: &Options, context: &mut Context) -> Result<Normal> {
     if !posterior.squares.is_normal() {
         return Err(Error::new("the squares of the data or the prior do not fit in a float").fix("rescale them"));
     }
-    let prior = ConjugatePrior { mu0: Some(mu0), kappa0: Some(kappa0), nu0: Some(nu0), sigma2_0: Some(sigma2_0) };
-    context.resolve(&Options { y: Some(y.clone()), prior, ..Options::default() });
+    context.resolve(&serde_json::json!({ "y": observations.digest, "prior": [mu0, kappa0, nu0, sigma2_0] }));
     context.describe(Description { notes, ..Description::default() });
-    Ok(Normal { parameters: [Parameter::real("mu"), Parameter::positive("sigma2")], posterior, y })
+    Ok(Normal { parameters: [Parameter::real("mu"), Parameter::positive("sigma2")], posterior, observations })
 }
 
-fn observations(options: &Options, context: &mut Context, notes: &mut Vec<String>) -> Result<Vec<f64>> {
-    let (key, y) = match (&options.y, &options.data, &options.column) {
-        (Some(y), None, None) => ("y", y.clone()),
-        (None, Some(data), column) => {
-            let table =
-                context.locate(data).and_then(|file| Table::read(&file.path)).map_err(|error| error.at("data"))?;
-            let column = match (column, table.names()) {
-                (Some(column), _) | (None, [column]) => column,
-                (None, names) => {
-                    return Err(Error::new("`column` is missing").fix(format!("name one of {}", names.join(", "))));
-                }
-            };
-            let values = table.numbers(column).map_err(|error| error.at("column"))?;
-            let y: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
-            if y.len() < values.len() {
-                notes.push(format!(
-                    "dropped {} of {} rows, where `{column}` is missing",
-                    values.len() - y.len(),
-                    values.len()
-                ));
-            }
-            ("data", y)
+impl Observed {
+    fn new(y: Vec<f64>, note: Option<String>) -> Result<Self> {
+        if y.is_empty() || !y.iter().all(|value| value.is_finite()) {
+            return Err(Error::new("the observations are empty or infinite").fix("give at least one finite number"));
         }
-        _ => {
-            return Err(
-                Error::new("the observations must be given once").fix("give either `y`, or `data` and `column`")
-            );
-        }
-    };
-    if y.is_empty() || !y.iter().all(|value| value.is_finite()) {
-        return Err(Error::new("the observations are empty or infinite")
-            .fix("give at least one finite number")
-            .at(key));
+        let mean = y[0] + y.iter().map(|value| value - y[0]).sum::<f64>() / y.len() as f64;
+        let squares = y.iter().map(|value| (value - mean).powi(2)).sum();
+        Ok(Self { mean, squares, digest: blake3::hash(bytemuck::cast_slice(&y)).to_string(), y, note })
     }
-    Ok(y)
+
+    fn read(path: &Path, column: Option<&String>) -> Result<Self> {
+        let table = DataTable::read(path).map_err(|error| error.at("data"))?;
+        let column = match (column, table.names()) {
+            (Some(column), _) | (None, [column]) => column,
+            (None, names) => {
+                return Err(Error::new("`column` is missing").fix(format!("name one of {}", names.join(", "))));
+            }
+        };
+        let values = table.numbers(column).map_err(|error| error.at("column"))?;
+        let y: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
+        let (rows, dropped) = (values.len(), values.len() - y.len());
+        let note = (dropped > 0).then(|| format!("dropped {dropped} of {rows} rows, where `{column}` is missing"));
+        Self::new(y, note).map_err(|error| error.at("data"))
+    }
 }
 
 impl Normal {
@@ -240,7 +247,7 @@ impl Model for Normal {
     }
 
     fn data(&self) -> String {
-        serde_json::json!({ "N": self.y.len(), "y": self.y }).to_string()
+        serde_json::json!({ "N": self.observations.y.len(), "y": self.observations.y }).to_string()
     }
 }
 

@@ -12,22 +12,29 @@ const NEGLIGIBLE: f64 = 40.0;
 const BULGE: f64 = 0.01;
 
 #[derive(Debug, Clone, Copy)]
-struct Point {
+struct GridPoint {
     free: f64,
     value: f64,
     /// The log density of `free`.
     height: f64,
 }
 
+/// A value of the parameter, with its share of the mass.
+#[derive(Debug, Clone, Copy)]
+pub struct Node {
+    pub value: f64,
+    pub weight: f64,
+}
+
 /// An even grid in the unconstrained coordinate, where the trapezoid rule converges geometrically.
 #[derive(Debug)]
 pub struct Quadrature {
     support: Support,
-    points: Vec<Point>,
+    points: Vec<GridPoint>,
     /// The running mass of a step function that lies above the density.
     envelope: Vec<f64>,
     /// A few values with weights that sum to 1, for averaging over the scale.
-    pub nodes: Vec<(f64, f64)>,
+    pub nodes: Vec<Node>,
 }
 
 impl Quadrature {
@@ -37,11 +44,11 @@ impl Quadrature {
         let (mut low, mut high) = (centre - REACH, centre + REACH);
         for _ in 0..10 {
             let at = |index| point(support, low + (high - low) * index as f64 / CELLS as f64, &log_density);
-            let points: Vec<Point> = (0..=CELLS).map(at).collect();
-            let fourth_moment = |point: &Point| point.height + 4.0 * point.value.ln();
+            let points: Vec<GridPoint> = (0..=CELLS).map(at).collect();
+            let fourth_moment = |point: &GridPoint| point.height + 4.0 * point.value.ln();
             let peak = points.iter().map(|point| point.height).fold(f64::NEG_INFINITY, f64::max);
             let moment_peak = points.iter().map(fourth_moment).fold(f64::NEG_INFINITY, f64::max);
-            let matters = |point: &Point| {
+            let matters = |point: &GridPoint| {
                 point.height > peak - NEGLIGIBLE || fourth_moment(point) > moment_peak - NEGLIGIBLE / 2.0
             };
             let (first, last) = (points.iter().position(matters)?, points.iter().rposition(matters)?);
@@ -82,10 +89,10 @@ impl Quadrature {
     }
 }
 
-fn point(support: Support, free: f64, log_density: impl Fn(f64) -> f64) -> Point {
+fn point(support: Support, free: f64, log_density: impl Fn(f64) -> f64) -> GridPoint {
     let map = support.constrain(free);
     // `max` turns NaN into −∞.
-    Point { free, value: map.value, height: (log_density(map.value) + map.log_jacobian).max(f64::NEG_INFINITY) }
+    GridPoint { free, value: map.value, height: (log_density(map.value) + map.log_jacobian).max(f64::NEG_INFINITY) }
 }
 
 fn running_sums(values: impl Iterator<Item = f64>) -> impl Iterator<Item = f64> {
@@ -96,13 +103,16 @@ fn running_sums(values: impl Iterator<Item = f64>) -> impl Iterator<Item = f64> 
 }
 
 /// The sparsest even subset of `points` that still gives their total mass.
-fn thin(points: &[Point], peak: f64) -> Vec<(f64, f64)> {
+fn thin(points: &[GridPoint], peak: f64) -> Vec<Node> {
     let subset = |stride| points.iter().step_by(stride).map(|point| (point.value, (point.height - peak).exp()));
     let mass = |stride| subset(stride).map(|(_, weight)| weight).sum::<f64>();
     let is_enough = |&stride: &usize| (mass(stride) * stride as f64 / mass(1) - 1.0).abs() < 1e-9;
     let stride = [32, 16, 8].into_iter().find(is_enough).unwrap_or(4);
     let total = mass(stride);
-    subset(stride).filter(|(_, weight)| *weight > 0.0).map(|(value, weight)| (value, weight / total)).collect()
+    subset(stride)
+        .filter(|(_, weight)| *weight > 0.0)
+        .map(|(value, weight)| Node { value, weight: weight / total })
+        .collect()
 }
 
 /// The distribution of a variable whose mean and standard deviation are `given` a standard normal z,

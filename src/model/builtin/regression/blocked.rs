@@ -4,23 +4,24 @@
 //! model's own gradient lands on its mean, in the centred form and the other alike.
 
 use super::conjugate::Conjugate;
-use super::layout::Layout;
+use super::design::Design;
+use super::layout::ParameterLayout;
 use crate::model::{Chain, Kernel, Transition, slice_step};
 
 const MOST_SLICE_STEPS: usize = 100;
 
 pub struct Blocked<'a> {
-    coefficients: &'a Conjugate,
-    layout: &'a Layout,
-    rows: f64,
+    coefficients: Conjugate,
+    layout: &'a ParameterLayout,
+    design: &'a Design,
     gradient: Vec<f64>,
     steps: Vec<f64>,
 }
 
 impl<'a> Blocked<'a> {
-    pub fn new(coefficients: &'a Conjugate, layout: &'a Layout, rows: usize) -> Self {
-        let (gradient, steps) = (vec![0.0; layout.parameters.len()], vec![0.0; layout.free_columns.len()]);
-        Self { coefficients, layout, rows: rows as f64, gradient, steps }
+    pub fn new(coefficients: Conjugate, layout: &'a ParameterLayout, design: &'a Design) -> Self {
+        let (gradient, steps) = (vec![0.0; layout.parameters.len()], vec![0.0; layout.selection.free.len()]);
+        Self { coefficients, layout, design, gradient, steps }
     }
 }
 
@@ -41,18 +42,18 @@ impl Kernel for Blocked<'_> {
         let (layout, sigma) = (self.layout, self.layout.sigma.get(&chain.position));
         chain.target.gradient(&chain.position, &mut self.gradient);
         self.coefficients.redraw(sigma, &self.gradient, &mut self.steps, chain);
-        for group in &layout.groups {
+        for (group, grouping) in layout.groups.iter().zip(&self.design.groupings) {
             chain.target.gradient(&chain.position, &mut self.gradient);
             let sd = group.sd.get(&chain.position);
             let unit = if layout.centered { 1.0 } else { sd };
             let (per_row, prior) = ((unit / sigma).powi(2), (unit / sd).powi(2));
-            for (index, size) in group.effects.clone().zip(&group.sizes) {
+            for (index, size) in group.effects.clone().zip(&grouping.sizes) {
                 let variance = 1.0 / (size * per_row + prior);
                 chain.position[index] += variance * self.gradient[index] + variance.sqrt() * chain.random.normal();
             }
             group.sd.index().into_iter().for_each(|index| draw_scale(chain, index, group.effects.len() as f64));
         }
-        layout.sigma.index().into_iter().for_each(|index| draw_scale(chain, index, self.rows));
+        layout.sigma.index().into_iter().for_each(|index| draw_scale(chain, index, self.design.response.len() as f64));
         Transition::MOVED
     }
 }

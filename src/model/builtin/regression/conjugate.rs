@@ -11,7 +11,7 @@ use nalgebra::DMatrix;
 use super::prior::Prior;
 use super::triangle::Triangle;
 use crate::math::vector::{add_scaled, dot};
-use crate::model::builtin::quadrature::Quadrature;
+use crate::model::builtin::quadrature::{Node, Quadrature};
 use crate::model::{Chain, Component, Kernel, Marginal, Support, Transition, slice_step};
 use crate::random::Random;
 use crate::support::error::{Error, Result};
@@ -21,14 +21,14 @@ const UNMEASURABLE_MASS: f64 = 1e-12;
 const MOST_SLICE_STEPS: usize = 1000;
 
 /// One direction of the basis, at the reference σ.
-struct Axis {
+struct Direction {
     data_precision: f64,
     prior_precision: f64,
     /// The slope of the log likelihood at the centre, which the prior's cancels.
     pull: f64,
 }
 
-impl Axis {
+impl Direction {
     /// The mean and variance when the data count `weight` = (reference/σ)² times as much.
     #[inline]
     fn conditional(&self, weight: f64) -> (f64, f64) {
@@ -44,11 +44,11 @@ pub struct Conjugate {
     /// The posterior mean at the reference σ, and the sum of squares there over its square.
     centre: Vec<f64>,
     squares: f64,
-    axes: Vec<Axis>,
+    axes: Vec<Direction>,
     /// Row by row, the maps from coordinates on the axes to coefficients less the centre, and back.
     basis: Vec<Vec<f64>>,
     inverse: Vec<Vec<f64>>,
-    sigma: (Prior, Support),
+    sigma_prior: Prior,
     /// The coefficients whose priors are neither normal nor flat.
     others: Vec<(usize, Prior)>,
     fits_perfectly: bool,
@@ -57,18 +57,18 @@ pub struct Conjugate {
 
 impl Conjugate {
     /// `scale` is that of the response.
-    pub fn new(data: &Triangle, rows: usize, scale: f64, priors: &[Prior], sigma: (Prior, Support)) -> Result<Self> {
+    pub fn new(data: &Triangle, rows: usize, scale: f64, priors: &[Prior], sigma_prior: Prior) -> Result<Self> {
         let count = priors.len();
-        let residual = data.response()[count].abs();
+        let residual = data.residual();
         let fits_perfectly = residual <= 1e-13 * dot(data.response(), data.response()).sqrt();
-        let reference = match sigma.0 {
+        let reference = match sigma_prior {
             Prior::Fixed(value) => value,
             _ if fits_perfectly => scale,
             _ => residual / (rows as f64).sqrt(),
         };
         let normals: Vec<_> = priors.iter().map(|prior| prior.normal_part()).collect();
         let joint = data.with_priors(reference, &normals);
-        if joint.dependency(count).is_some() {
+        if !joint.has_rank(count) {
             return Err(Error::new("the design is rank-deficient, and no normal prior makes up for it"));
         }
         let fitted = |vector: &[f64]| data.times(vector).iter().map(|value| value / reference).collect::<Vec<_>>();
@@ -87,15 +87,16 @@ impl Conjugate {
 
         let centre = joint.least_squares();
         let residuals = fitted(&[&centre[..], &[-1.0]].concat());
-        let strains: Vec<f64> = centre.iter().zip(&normals).map(|(at, (mean, weight))| (at - mean) * weight).collect();
+        let strains: Vec<f64> =
+            centre.iter().zip(&normals).map(|(at, prior)| (at - prior.mean) * prior.weight).collect();
         let axis = |direction: &Vec<f64>| {
             let change = fitted(direction);
             let data_precision = dot(&change, &change);
-            let steps: Vec<f64> = direction.iter().zip(&normals).map(|(step, prior)| step * prior.1).collect();
+            let steps: Vec<f64> = direction.iter().zip(&normals).map(|(step, prior)| step * prior.weight).collect();
             let prior_precision = dot(&steps, &steps);
             // Taken from the weaker side, the pull vanishes with that side's precision, rounding or not.
             let pull = if prior_precision < data_precision { dot(&steps, &strains) } else { -dot(&change, &residuals) };
-            Axis { data_precision, prior_precision, pull }
+            Direction { data_precision, prior_precision, pull }
         };
         Ok(Self {
             rows: rows as f64,
@@ -107,7 +108,7 @@ impl Conjugate {
             inverse: turns()
                 .map(|turn| joint.columns[..count].iter().map(|column| dot(turn, column)).collect())
                 .collect(),
-            sigma,
+            sigma_prior,
             others: priors.iter().copied().enumerate().filter(|(_, prior)| !prior.is_normal_or_flat()).collect(),
             fits_perfectly,
             solution: OnceLock::new(),
@@ -134,12 +135,12 @@ impl Conjugate {
     /// The log posterior of σ with the coefficients integrated out.
     fn log_marginal(&self, sigma: f64) -> f64 {
         let weight = self.weight(sigma);
-        let integral = |axis: &Axis| {
+        let integral = |axis: &Direction| {
             let (mean, variance) = axis.conditional(weight);
             mean * mean / variance + variance.ln()
         };
         let twice = self.rows * weight.ln() - weight * self.squares + self.axes.iter().map(integral).sum::<f64>();
-        0.5 * twice + self.sigma.0.log_density(sigma)
+        0.5 * twice + self.sigma_prior.log_density(sigma)
     }
 
     /// The posterior of σ, if that is free, or why the exact posterior is unknown.
@@ -148,10 +149,12 @@ impl Conjugate {
             if let Some((_, prior)) = self.others.iter().find(|(_, prior)| !prior.is_level()) {
                 return Err(Error::new(format!("a coefficient's prior, {prior}, is not normal, flat or uniform")));
             }
-            let quadrature = match self.sigma {
-                (Prior::Fixed(_), _) => None,
+            let Support { lower, upper } = self.sigma_prior.support();
+            let support = Support { lower: lower.max(0.0), upper };
+            let quadrature = match self.sigma_prior {
+                Prior::Fixed(_) => None,
                 _ if self.fits_perfectly => return Err(Error::new("the predictors fit the response perfectly")),
-                (_, support) => Some(
+                _ => Some(
                     Quadrature::new(support, self.reference, |sigma| self.log_marginal(sigma))
                         .ok_or_else(|| Error::new("the posterior of sigma is improper or has very heavy tails"))?,
                 ),
@@ -168,7 +171,7 @@ impl Conjugate {
     }
 
     fn mixture(&self, index: usize, sigma: Option<&Quadrature>) -> Marginal {
-        let component = |&(sigma, weight): &(f64, f64)| {
+        let component = |&Node { value: sigma, weight }: &Node| {
             let (mut mean, mut variance) = (self.centre[index], 0.0);
             for (axis, loading) in self.axes.iter().zip(&self.basis[index]) {
                 let conditional = axis.conditional(self.weight(sigma));
@@ -177,7 +180,7 @@ impl Conjugate {
             }
             Component { weight, mean, sd: variance.sqrt() }
         };
-        let fixed = [(self.reference, 1.0)];
+        let fixed = [Node { value: self.reference, weight: 1.0 }];
         Marginal::Normals(sigma.map_or(&fixed[..], |sigma| &sigma.nodes).iter().map(component).collect())
     }
 
@@ -198,9 +201,10 @@ impl Conjugate {
         }))
     }
 
-    pub fn gibbs(&self) -> Box<dyn Kernel + '_> {
-        let zeros = || vec![0.0; self.axes.len()];
-        Box::new(Gibbs { model: self, coordinates: zeros(), fresh: zeros(), candidate: zeros() })
+    pub fn into_gibbs(self) -> Box<dyn Kernel> {
+        let count = self.axes.len();
+        let zeros = || vec![0.0; count];
+        Box::new(TwoBlock { model: self, coordinates: zeros(), fresh: zeros(), candidate: zeros() })
     }
 
     /// Draws the coefficients given `sigma` and whatever else shifts their mean, from the log posterior's `gradient`.
@@ -227,14 +231,14 @@ impl Conjugate {
 }
 
 /// Draws all the coefficients given σ, and then σ given them.
-struct Gibbs<'a> {
-    model: &'a Conjugate,
+struct TwoBlock {
+    model: Conjugate,
     coordinates: Vec<f64>,
     fresh: Vec<f64>,
     candidate: Vec<f64>,
 }
 
-impl Gibbs<'_> {
+impl TwoBlock {
     /// Draws from the normal conditional, within a slice under the priors that are not normal.
     fn slice_coefficients(&mut self, weight: f64, chain: &mut Chain) {
         let Self { model, coordinates, fresh, candidate } = self;
@@ -267,8 +271,8 @@ impl Gibbs<'_> {
     }
 
     fn draw_sigma(&self, sigma: f64, random: &mut Random) -> f64 {
-        let &Conjugate { rows, reference, squares, sigma: (prior, _), .. } = self.model;
-        let change = |(axis, at): (&Axis, &f64)| at * (axis.data_precision * at - 2.0 * axis.pull);
+        let Conjugate { rows, reference, squares, sigma_prior: prior, .. } = self.model;
+        let change = |(axis, at): (&Direction, &f64)| at * (axis.data_precision * at - 2.0 * axis.pull);
         let squares = squares + self.model.axes.iter().zip(&self.coordinates).map(change).sum::<f64>();
         let half_squares = 0.5 * squares.max(0.0) * reference * reference;
         if prior == Prior::Flat && rows > 1.0 {
@@ -285,9 +289,9 @@ impl Gibbs<'_> {
     }
 }
 
-impl Kernel for Gibbs<'_> {
+impl Kernel for TwoBlock {
     fn step(&mut self, chain: &mut Chain) -> Transition {
-        let model = self.model;
+        let model = &self.model;
         let free_sigma = chain.position.get(model.axes.len()).copied();
         let weight = free_sigma.map_or(1.0, |sigma| model.weight(sigma));
         if model.others.is_empty() {
@@ -295,6 +299,7 @@ impl Kernel for Gibbs<'_> {
         } else {
             self.slice_coefficients(weight, chain);
         }
+        let model = &self.model;
         let sigma = free_sigma.map_or(model.reference, |sigma| self.draw_sigma(sigma, &mut chain.random));
         model.set_position(&self.coordinates, sigma, &mut chain.position);
         Transition::MOVED

@@ -1,15 +1,17 @@
 //! The distributions of the response, and each one's log likelihood on a tile of rows.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use statrs::function::gamma::{digamma, ln_gamma};
 
 use crate::math::elementary::{exp_of_each, ln_unchecked};
 use crate::math::padded::Chunk;
 use crate::math::simd::*;
+use crate::support::error::Error;
+use crate::support::spelling::{RICHER_MODELS, translate};
 
 /// The distribution of the response.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Family {
     /// Normal, with standard deviation `sigma`.
@@ -32,6 +34,30 @@ impl Family {
     pub(super) fn is_continuous(self) -> bool {
         matches!(self, Self::Gaussian | Self::StudentT)
     }
+
+    /// Whether the response is a count without an upper limit, with a log link.
+    pub(super) fn is_count(self) -> bool {
+        matches!(self, Self::Poisson | Self::NegativeBinomial)
+    }
+}
+
+impl<'de> Deserialize<'de> for Family {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let names = ["gaussian", "student_t", "bernoulli", "binomial", "poisson", "negative_binomial"];
+        let families =
+            [Self::Gaussian, Self::StudentT, Self::Bernoulli, Self::Binomial, Self::Poisson, Self::NegativeBinomial];
+        let name = String::deserialize(deserializer)?;
+        if let Some(index) = names.iter().position(|known| *known == name) {
+            return Ok(families[index]);
+        }
+        // A name such as `beta_binomial` is close to one of ours, and another family.
+        let is_slip = names.iter().any(|known| strsim::damerau_levenshtein(known, &name.to_lowercase()) <= 2);
+        Err(de::Error::custom(match is_slip || translate(&name, &names).is_some() {
+            true => Error::unknown("value", &name, names),
+            false => Error::new(format!("the family `{name}` is not supported"))
+                .fix(format!("use one of `{}`, or {RICHER_MODELS}", names.join("`, `"))),
+        }))
+    }
 }
 
 /// The chunks in a tile: enough independent work to fill the processor, and few enough for AVX2's registers.
@@ -41,7 +67,7 @@ pub type Tile = [Chunk; CHUNKS];
 
 /// A family at given values of its own parameters.
 #[derive(Debug, Clone, Copy)]
-pub enum Kernel {
+pub enum RowLikelihood {
     /// Sums −½ weight × residual².
     WeightedSquares,
     /// Sums ln(1 + z) and z/(1 + z), where z = `precision` × residual².
@@ -68,7 +94,7 @@ pub struct Sums<S: Simd> {
     pub product: Lanes<S>,
 }
 
-impl Kernel {
+impl RowLikelihood {
     #[inline(always)]
     fn is_continuous(self) -> bool {
         matches!(self, Self::WeightedSquares | Self::StudentT { .. })
@@ -196,14 +222,14 @@ pub fn log_rising(a: f64, m: f64) -> (f64, f64) {
 
 /// A histogram of counts, from which Σ [`log_rising`] (dispersion, count) costs a logarithm per distinct count.
 #[derive(Debug, Default)]
-pub struct Counts {
+pub struct Histogram {
     /// How many counts exceed 0, 1, 2, …
     exceeding: Vec<f64>,
     /// For each large count, its excess over [`STIRLING`] and its frequency.
     large: Vec<(f64, f64)>,
 }
 
-impl Counts {
+impl Histogram {
     pub fn new(counts: &[f64]) -> Self {
         let mut sorted = counts.to_vec();
         sorted.sort_unstable_by(f64::total_cmp);

@@ -8,12 +8,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::syntax::Expression;
+use super::unsupported;
 use crate::support::error::{Error, Result};
+use crate::support::spelling::RICHER_MODELS;
 
 /// The most terms in a formula, and the most columns in its design matrix.
 pub const MOST_COLUMNS: usize = 1000;
 /// Bounds the time spent on products whose terms keep coinciding.
 const MOST_STEPS: usize = 2_000_000;
+/// These set a grouping off from what varies by it.
+const BARS: [&str; 2] = ["|", "||"];
+/// These have no meaning of their own in a formula, so what they join is one variable.
+const LOGICAL: [&str; 7] = ["&", "==", "!=", "<", "<=", ">", ">="];
 
 /// A formula in R's notation, such as `y ~ x * factor(g) + (1 | site)`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,6 +38,8 @@ pub struct Terms {
     pub intercept: bool,
     /// In order of first appearance, which is their order within a term's name.
     pub variables: Vec<Expression>,
+    /// The variables that are no grouping, those of removed terms included. R drops a row that lacks any of them.
+    pub mentioned: Vec<Expression>,
     /// Main effects first, then interactions by degree.
     pub terms: Vec<Term>,
     pub offsets: Vec<Expression>,
@@ -93,7 +101,9 @@ impl Formula {
                     Expression::Call(name, inner) if name == "offset" => {
                         offsets.push(variable_of(name, inner)?.clone())
                     }
-                    Expression::Chain(first, rest) => groupings.extend(expand_grouping(first, rest, columns)?),
+                    Expression::Chain(first, rest) if variable.is_joined_by(&BARS) => {
+                        groupings.extend(expand_grouping(first, rest, columns)?)
+                    }
                     _ if *variable == self.response && term.len() == 1 => {
                         return Err(Error::new(format!("the response {variable} is also a predictor")));
                     }
@@ -107,7 +117,12 @@ impl Formula {
                 _ => return Err(Error::new("an offset or a varying intercept cannot be part of an interaction")),
             }
         }
-        Ok(Terms { intercept: expander.intercept, variables, terms, offsets, groupings })
+        let mention = |variable: &Expression| match variable {
+            Expression::Call(name, inner) if name == "offset" => inner.first().cloned(),
+            _ => (!variable.is_joined_by(&BARS)).then(|| variable.clone()),
+        };
+        let mentioned = variables.iter().filter_map(mention).collect();
+        Ok(Terms { intercept: expander.intercept, variables, mentioned, terms, offsets, groupings })
     }
 }
 
@@ -125,8 +140,16 @@ fn expand_grouping(
     rest: &[(&str, Expression)],
     columns: &[String],
 ) -> Result<Vec<Vec<Expression>>> {
-    let (Expression::Number(1.0), [("|", groups)]) = (first, rest) else {
-        return Err(Error::new("only intercepts can vary by group").fix("write `(1 | group)`, with the parentheses"));
+    let groups = match (first, rest) {
+        (Expression::Number(1.0), [(_, groups)]) => groups,
+        (Expression::Number(1.0), [("|", _), ("|", _)]) => return Err(unsupported::refusal("correlated groupings")),
+        (_, [.., ("+", Expression::Number(1.0)), _]) => {
+            let problem = "only intercepts can vary by group, and varying slopes are not supported";
+            return Err(
+                Error::new(problem).fix(format!("write `(1 | group)` with its parentheses, or {RICHER_MODELS}"))
+            );
+        }
+        _ => return Err(unsupported::refusal("only intercepts can vary by group: varying slopes")),
     };
     let mut expander = Expander::new(&[], columns);
     let terms = expander.expand(groups, true)?;
@@ -169,13 +192,16 @@ impl<'a> Expander<'a> {
                     self.insert(&mut terms, term)?;
                 }
             }
+            Expression::Name(name) if matches!(&**name, "TRUE" | "FALSE") && !self.columns.contains(name) => {
+                self.intercept = (name == "TRUE") == added;
+            }
             // Checked here, since a misspelt name after `-` is never evaluated.
             Expression::Name(name) if !self.columns.contains(name) => {
                 return Err(Error::unknown("column", name, self.columns));
             }
             Expression::Parentheses(inner) | Expression::Signed("+", inner) => return self.expand(inner, added),
-            Expression::Signed(_, inner) => drop(self.expand(inner, !added)?),
-            Expression::Chain(first, rest) if rest.iter().all(|(operator, _)| *operator != "|") => {
+            Expression::Signed("-", inner) => drop(self.expand(inner, !added)?),
+            Expression::Chain(first, rest) if !expression.is_joined_by(&BARS) && !expression.is_joined_by(&LOGICAL) => {
                 terms = self.expand(first, added)?;
                 for (operator, operand) in rest {
                     terms = self.combine(terms, operator, operand, added)?;

@@ -2,20 +2,21 @@
 
 use super::formula::variable_of;
 use super::syntax::{Expression, number_label};
-use crate::formats::table::{Column, Table, Text};
+use crate::formats::table::{DataColumn, DataTable, Text};
 use crate::support::error::{Error, Result};
+use crate::support::spelling::{RICHER_MODELS, translate};
 
 const FUNCTIONS: [&str; 12] =
     ["I", "log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "sin", "cos", "scale", "factor"];
 
 /// Named columns of equal length.
 pub enum Frame {
-    File(Table),
+    File(DataTable),
     Simulated { names: Vec<String>, columns: Vec<Vec<f64>> },
 }
 
 /// A value per row. Missing numbers are NaN.
-pub enum Value {
+pub enum Vector {
     Numbers(Vec<f64>),
     /// 0 or 1: a number in arithmetic, and a factor as a term.
     Logical(Vec<f64>),
@@ -45,26 +46,38 @@ impl Frame {
         }
     }
 
-    /// Clears `complete` in the rows where the column `name` is missing, and says whether there are any.
-    pub fn mark_missing(&self, name: &str, complete: &mut [bool]) -> Result<bool> {
-        let Self::File(table) = self else { return Ok(false) };
-        let present: Vec<bool> = match table.numbers(name) {
-            Ok(numbers) => numbers.iter().map(|number| !number.is_nan()).collect(),
-            Err(_) => table.text(name)?.codes.iter().map(Option::is_some).collect(),
-        };
-        complete.iter_mut().zip(&present).for_each(|(complete, present)| *complete &= present);
-        Ok(present.contains(&false))
+    /// Whether the column `name` is missing in each row; nothing for a constant or for simulated data.
+    pub fn missing(&self, name: &str) -> Result<Vec<bool>> {
+        match self {
+            Self::File(table) if self.constant(name).is_none() => table.missing(name),
+            _ => Ok(Vec::new()),
+        }
     }
 
-    pub fn evaluate(&self, expression: &Expression) -> Result<Value> {
+    /// R's constant of this name, unless a column hides it.
+    fn constant(&self, name: &str) -> Option<Vector> {
+        let is_hidden = || self.names().iter().any(|column| column == name);
+        match name {
+            "pi" if !is_hidden() => Some(Vector::Numbers(vec![std::f64::consts::PI; self.rows()])),
+            "TRUE" | "T" if !is_hidden() => Some(Vector::Logical(vec![1.0; self.rows()])),
+            "FALSE" | "F" if !is_hidden() => Some(Vector::Logical(vec![0.0; self.rows()])),
+            _ => None,
+        }
+    }
+
+    pub fn evaluate(&self, expression: &Expression) -> Result<Vector> {
         match expression {
-            Expression::Number(value) => Ok(Value::Numbers(vec![*value; self.rows()])),
+            Expression::Number(value) => Ok(Vector::Numbers(vec![*value; self.rows()])),
             Expression::Text(text) => {
-                Ok(Value::Categories(Text { levels: vec![text.clone()], codes: vec![Some(0); self.rows()] }))
+                Ok(Vector::Categories(Text { levels: vec![text.clone()], codes: vec![Some(0); self.rows()] }))
             }
-            Expression::Name(name) => self.column(name),
+            Expression::Name(name) => self.constant(name).map_or_else(|| self.column(name), Ok),
             Expression::Call(name, arguments) => self.call(name, arguments),
             Expression::Parentheses(inner) | Expression::Signed("+", inner) => self.evaluate(inner),
+            Expression::Signed("!", inner) => {
+                let negate = |value: f64| if value.is_nan() { value } else { f64::from(value == 0.0) };
+                Ok(Vector::Logical(self.numbers(inner)?.into_iter().map(negate).collect()))
+            }
             Expression::Signed(_, inner) => self.map(inner, |value| -value),
             Expression::Chain(first, rest) => rest.iter().try_fold(self.evaluate(first)?, |left, (operator, right)| {
                 operate(left, operator, self.evaluate(right)?)
@@ -75,8 +88,8 @@ impl Frame {
 
     pub fn numbers(&self, expression: &Expression) -> Result<Vec<f64>> {
         match self.evaluate(expression)? {
-            Value::Numbers(numbers) | Value::Logical(numbers) => Ok(numbers),
-            Value::Categories(text) => {
+            Vector::Numbers(numbers) | Vector::Logical(numbers) => Ok(numbers),
+            Vector::Categories(text) => {
                 let example = text.levels.first().map_or("", String::as_str);
                 Err(Error::new(format!("{expression} must be numbers, but holds categories such as `{example}`")))
             }
@@ -87,28 +100,28 @@ impl Frame {
     pub fn categories(&self, expression: &Expression) -> Result<Text> {
         match (self, expression) {
             (Self::File(table), Expression::Name(name)) => table.text(name),
-            _ => self.evaluate(expression).map(Value::into_categories),
+            _ => self.evaluate(expression).map(Vector::into_categories),
         }
     }
 
-    fn column(&self, name: &str) -> Result<Value> {
+    fn column(&self, name: &str) -> Result<Vector> {
         match self {
             Self::File(table) => Ok(match table.column(name)? {
-                Column::Numbers(numbers) => Value::Numbers(numbers.to_vec()),
-                Column::Text(text) => from_text(text),
+                DataColumn::Numbers(numbers) => Vector::Numbers(numbers.to_vec()),
+                DataColumn::Text(text) => from_text(text),
             }),
             Self::Simulated { names, columns } => {
                 let index = names.iter().position(|other| other == name);
-                Ok(Value::Numbers(columns[index.ok_or_else(|| Error::unknown("column", name, names))?].clone()))
+                Ok(Vector::Numbers(columns[index.ok_or_else(|| Error::unknown("column", name, names))?].clone()))
             }
         }
     }
 
-    fn map(&self, expression: &Expression, f: impl Fn(f64) -> f64) -> Result<Value> {
-        self.numbers(expression).map(|numbers| Value::Numbers(numbers.into_iter().map(f).collect()))
+    fn map(&self, expression: &Expression, f: impl Fn(f64) -> f64) -> Result<Vector> {
+        self.numbers(expression).map(|numbers| Vector::Numbers(numbers.into_iter().map(f).collect()))
     }
 
-    fn call(&self, name: &str, arguments: &[Expression]) -> Result<Value> {
+    fn call(&self, name: &str, arguments: &[Expression]) -> Result<Vector> {
         let argument = || variable_of(name, arguments);
         let function = match name {
             "log" => f64::ln,
@@ -125,8 +138,8 @@ impl Frame {
                 // As in R, the rows that other columns leave incomplete still count here.
                 let numbers = self.numbers(argument()?)?;
                 let present: Vec<f64> = numbers.iter().copied().filter(|number| number.is_finite()).collect();
-                let (mean, sd) = mean_and_sd(&present);
-                return Ok(Value::Numbers(numbers.into_iter().map(|number| (number - mean) / sd).collect()));
+                let Moments { mean, sd } = Moments::of(&present);
+                return Ok(Vector::Numbers(numbers.into_iter().map(|number| (number - mean) / sd).collect()));
             }
             "factor" | "as.factor" => {
                 let mut text = from_text(self.categories(argument()?)?).into_categories();
@@ -135,24 +148,54 @@ impl Frame {
                         level.parse().ok().filter(|number: &f64| number.abs() < 1e15 && number.to_string() == *level);
                     number.into_iter().for_each(|number| *level = number_label(number));
                 }
-                return Ok(Value::Categories(text));
+                return Ok(Vector::Categories(text));
             }
-            "cbind" => return Err(Error::new("`cbind` is only for the response of the `binomial` family")),
-            _ => return Err(Error::unknown("function", name, FUNCTIONS)),
+            "cbind" => {
+                let error = Error::new("`cbind` is only for the response of the `binomial` family");
+                return Err(error.fix(format!("for several responses, {RICHER_MODELS}")));
+            }
+            _ => return Err(unknown_function(name)),
         };
         self.map(argument()?, function)
     }
 }
 
+/// Most names that are close to one of ours, such as `sinh`, are other functions and no slips.
+fn unknown_function(name: &str) -> Error {
+    let letters = |name: &str| name.to_lowercase().chars().collect::<std::collections::BTreeSet<_>>();
+    let error = Error::unknown("function", name, FUNCTIONS);
+    if translate(name, &FUNCTIONS).is_some() || FUNCTIONS.iter().any(|known| letters(known) == letters(name)) {
+        return error;
+    }
+    error.fix(format!(
+        "use one of `{}`, put the values in a column of the data, or {RICHER_MODELS}",
+        FUNCTIONS.join("`, `")
+    ))
+}
+
 /// The mean and the sample standard deviation, which is exactly 0 for a constant.
-pub fn mean_and_sd(values: &[f64]) -> (f64, f64) {
-    let (first, count) = (values.first().copied().unwrap_or(0.0), values.len() as f64);
-    let mean = first + values.iter().map(|value| value - first).sum::<f64>() / count;
-    (mean, (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0)).sqrt())
+#[derive(Debug, Clone, Copy)]
+pub struct Moments {
+    pub mean: f64,
+    pub sd: f64,
+}
+
+impl Moments {
+    pub fn of(values: &[f64]) -> Self {
+        let (first, count) = (values.first().copied().unwrap_or(0.0), values.len() as f64);
+        let mean = first + values.iter().map(|value| value - first).sum::<f64>() / count;
+        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        Self { mean, sd: (squares / (count - 1.0).max(1.0)).sqrt() }
+    }
+
+    /// A positive scale, for a constant too.
+    pub fn spread(self) -> f64 {
+        [self.sd, self.mean.abs()].into_iter().find(|&size| size > 0.0).unwrap_or(1.0)
+    }
 }
 
 /// Reads the spellings of true and false that R does.
-fn from_text(text: Text) -> Value {
+fn from_text(text: Text) -> Vector {
     let truth = |level: &String| match level.as_str() {
         "TRUE" | "True" | "true" | "T" => Some(1.0),
         "FALSE" | "False" | "false" | "F" => Some(0.0),
@@ -160,13 +203,20 @@ fn from_text(text: Text) -> Value {
     };
     match text.levels.iter().map(truth).collect::<Option<Vec<f64>>>() {
         Some(truths) => {
-            Value::Logical(text.codes.iter().map(|code| code.map_or(f64::NAN, |code| truths[code as usize])).collect())
+            Vector::Logical(text.codes.iter().map(|code| code.map_or(f64::NAN, |code| truths[code as usize])).collect())
         }
-        None => Value::Categories(text),
+        None => Vector::Categories(text),
     }
 }
 
-impl Value {
+impl Vector {
+    pub fn is_missing(&self, row: usize) -> bool {
+        match self {
+            Self::Numbers(numbers) | Self::Logical(numbers) => numbers[row].is_nan(),
+            Self::Categories(text) => text.codes[row].is_none(),
+        }
+    }
+
     pub fn into_categories(self) -> Text {
         let (numbers, distinct, levels) = match self {
             Self::Categories(text) => return text,
@@ -187,28 +237,41 @@ impl Value {
     }
 }
 
-fn operate(left: Value, operator: &str, right: Value) -> Result<Value> {
+fn operate(left: Vector, operator: &str, right: Vector) -> Result<Vector> {
     let (left, right) = match (left, right) {
-        (Value::Numbers(left) | Value::Logical(left), Value::Numbers(right) | Value::Logical(right)) => (left, right),
-        (Value::Categories(left), Value::Categories(right)) if matches!(operator, "==" | "!=") => {
+        (Vector::Numbers(left) | Vector::Logical(left), Vector::Numbers(right) | Vector::Logical(right)) => {
+            (left, right)
+        }
+        (Vector::Categories(left), Vector::Categories(right)) if matches!(operator, "==" | "!=") => {
             let compare = |(a, b): (&Option<u32>, &Option<u32>)| {
                 let same = a.zip(*b).map(|(a, b)| left.levels[a as usize] == right.levels[b as usize]);
                 same.map_or(f64::NAN, |same| f64::from(same == (operator == "==")))
             };
-            return Ok(Value::Logical(left.codes.iter().zip(&right.codes).map(compare).collect()));
+            return Ok(Vector::Logical(left.codes.iter().zip(&right.codes).map(compare).collect()));
         }
         _ => return Err(Error::new(format!("`{operator}` needs numbers, not categories"))),
     };
     let apply = |f: &dyn Fn(f64, f64) -> f64| left.iter().zip(&right).map(|(&a, &b)| f(a, b)).collect();
     let compare = |holds: fn(std::cmp::Ordering) -> bool| {
-        Value::Logical(apply(&|a, b| a.partial_cmp(&b).map_or(f64::NAN, |order| f64::from(holds(order)))))
+        Vector::Logical(apply(&|a, b| a.partial_cmp(&b).map_or(f64::NAN, |order| f64::from(holds(order)))))
+    };
+    // One side with the `decisive` value settles the result, even if the other is missing.
+    let logic = |decisive: bool| {
+        let decides = |value: f64| !value.is_nan() && (value != 0.0) == decisive;
+        Vector::Logical(apply(&|a, b| match decides(a) || decides(b) {
+            true => f64::from(decisive),
+            false if a.is_nan() || b.is_nan() => f64::NAN,
+            false => f64::from(!decisive),
+        }))
     };
     Ok(match operator {
-        "+" => Value::Numbers(apply(&|a, b| a + b)),
-        "-" => Value::Numbers(apply(&|a, b| a - b)),
-        "*" => Value::Numbers(apply(&|a, b| a * b)),
-        "/" => Value::Numbers(apply(&|a, b| a / b)),
-        "^" => Value::Numbers(apply(&|a, b| if b == 2.0 { a * a } else { a.powf(b) })),
+        "&" => logic(false),
+        "|" => logic(true),
+        "+" => Vector::Numbers(apply(&|a, b| a + b)),
+        "-" => Vector::Numbers(apply(&|a, b| a - b)),
+        "*" => Vector::Numbers(apply(&|a, b| a * b)),
+        "/" => Vector::Numbers(apply(&|a, b| a / b)),
+        "^" => Vector::Numbers(apply(&|a, b| if b == 2.0 { a * a } else { a.powf(b) })),
         "==" => compare(|order| order.is_eq()),
         "!=" => compare(|order| order.is_ne()),
         "<" => compare(|order| order.is_lt()),

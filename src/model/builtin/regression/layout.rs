@@ -3,11 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use super::design::{Design, Factor};
+use super::data::{Data, Fixed, Selection};
+use super::defaults::Defaults;
+use super::design::{Design, Grouping};
 use super::family::Family;
-use super::frame::mean_and_sd;
+use super::fit::Fit;
+use super::frame::Moments;
 use super::prior::Prior;
 use super::syntax::number_label;
+use crate::formats::table::composed;
 use crate::model::{Parameter, Point, set_by_name};
 use crate::random::Random;
 use crate::support::error::{Error, Result};
@@ -43,19 +47,16 @@ impl Slot {
 pub struct Group {
     pub sd: Slot,
     pub effects: Range<usize>,
-    /// The number of rows in each group.
-    pub sizes: Vec<f64>,
 }
 
-pub struct Layout {
+pub struct ParameterLayout {
     pub parameters: Vec<Parameter>,
     /// The parameters' names, with each intercept of a group in place of its standardised value.
     pub variables: Vec<Parameter>,
     /// For each parameter before the groups' intercepts.
     pub priors: Vec<Prior>,
-    /// The design's column for each coefficient that is sampled.
-    pub free_columns: Vec<usize>,
-    pub fixed_columns: Vec<(usize, f64)>,
+    /// The free columns are those of the coefficients that are sampled.
+    pub selection: Selection,
     pub sigma: Slot,
     /// `df` or `dispersion`.
     pub shape: Slot,
@@ -63,17 +64,31 @@ pub struct Layout {
     pub centered: bool,
     /// The scale of the linear predictor.
     pub scale: f64,
-    /// Each prior in force: the parameter's name, the prior, and whether it is a default.
-    pub in_force: Vec<(String, Prior, bool)>,
-    /// The mean and standard deviation of each free column.
-    moments: Vec<(f64, f64)>,
+    pub in_force: Vec<InForce>,
+    /// Of each free column.
+    moments: Vec<Moments>,
+    centre: Centre,
+}
+
+/// The prior of one parameter, sampled or fixed.
+pub struct InForce {
+    pub name: String,
+    pub prior: Prior,
+    is_default: bool,
+}
+
+/// What starts are spread around.
+enum Centre {
+    /// A constant linear predictor, which the intercept carries.
+    Level(f64),
+    /// A value for each free coefficient, where none is an intercept.
+    Coefficients(Vec<f64>),
 }
 
 /// The user's priors, and the keys that were looked for.
-struct Chooser<'a> {
-    given: &'a BTreeMap<String, Prior>,
+pub struct Chooser {
+    given: BTreeMap<String, Prior>,
     keys: Vec<String>,
-    in_force: Vec<(String, Prior, bool)>,
 }
 
 /// Spaces in a name such as `log(a * b)` need not be typed as R prints them.
@@ -81,77 +96,100 @@ fn same_key(a: &str, b: &str) -> bool {
     a == b || a.contains('(') && a.chars().filter(|&next| next != ' ').eq(b.chars().filter(|&next| next != ' '))
 }
 
-impl Chooser<'_> {
-    /// The prior under the parameter's `name`, else that of its `class`, else the `default`; and its key.
-    fn choose(&mut self, name: &str, class: &str, default: Prior) -> (Prior, String) {
+impl Chooser {
+    pub fn new(given: &BTreeMap<String, Prior>) -> Self {
+        let given = given.iter().map(|(key, &prior)| (composed(key), prior)).collect();
+        Self { given, keys: vec!["intercept".into(), "coefficients".into()] }
+    }
+
+    /// The key and prior under the parameter's `name`, else those of its `class`.
+    fn find(&mut self, name: &str, class: &str) -> Option<(String, Prior)> {
         self.keys.extend([class, name].map(String::from));
         let by_name = self.given.get_key_value(name).or_else(|| self.given.iter().find(|(key, _)| same_key(key, name)));
-        let found = by_name.or_else(|| self.given.get_key_value(class));
-        let (key, prior) = found.map_or((name, default), |(key, prior)| (key, *prior));
-        self.in_force.push((name.into(), prior, found.is_none()));
-        (prior, key.into())
+        by_name.or_else(|| self.given.get_key_value(class)).map(|(key, &prior)| (key.clone(), prior))
+    }
+
+    /// The user's prior for each column's coefficient.
+    pub fn coefficients(&mut self, design: &Design) -> Vec<Option<Prior>> {
+        let class = |column: usize| if column == 0 && design.intercept { "intercept" } else { "coefficients" };
+        design.names.iter().enumerate().map(|(column, name)| Some(self.find(name, class(column))?.1)).collect()
+    }
+
+    fn require_all_used(&self) -> Result<()> {
+        match self.given.keys().find(|key| !self.keys.iter().any(|known| same_key(key, known))) {
+            Some(key) => {
+                let known = indexmap::IndexSet::<_>::from_iter(&self.keys);
+                Err(Error::unknown("parameter", key, known).at(key).at("priors"))
+            }
+            None => Ok(()),
+        }
     }
 }
 
-impl Layout {
-    pub fn new(design: &Design, family: Family, priors: &BTreeMap<String, Prior>, centered: bool) -> Result<Self> {
-        let spread = |(mean, sd): (f64, f64)| [sd, mean.abs()].into_iter().find(|&size| size > 0.0).unwrap_or(1.0);
-        let scale = if family.is_continuous() { spread(mean_and_sd(&design.response)) } else { 1.0 };
-        let mut chooser =
-            Chooser { given: priors, keys: vec!["intercept".into(), "coefficients".into()], in_force: Vec::new() };
+/// Which columns the `given` priors leave free.
+pub fn select(given: &[Option<Prior>]) -> Selection {
+    let mut selection = Selection::default();
+    for (column, prior) in given.iter().enumerate() {
+        match *prior {
+            Some(Prior::Fixed(value)) => selection.fixed.push(Fixed { column, value }),
+            _ => selection.free.push(column),
+        }
+    }
+    selection
+}
+
+impl ParameterLayout {
+    pub fn new(data: &Data, fit: &Fit, mut chooser: Chooser, defaults: &Defaults, centered: bool) -> Result<Self> {
+        let (design, family) = (&data.design, data.family);
+        let given = chooser.coefficients(design);
+        let selection = select(&given);
+        let centre = if design.intercept && selection.free.first() == Some(&0) {
+            let fixed = selection.fixed.iter().map(|fixed| fixed.value * data.moments[fixed.column].mean);
+            Centre::Level(data.level - fixed.sum::<f64>())
+        } else {
+            let fitted = |column| fit.least_squares.get(column).copied().unwrap_or(0.0);
+            Centre::Coefficients(selection.free.iter().map(fitted).collect())
+        };
         let mut layout = Self {
             parameters: Vec::new(),
             variables: Vec::new(),
             priors: Vec::new(),
-            free_columns: Vec::new(),
-            fixed_columns: Vec::new(),
+            moments: selection.free.iter().map(|&column| data.moments[column]).collect(),
+            selection,
             sigma: Slot::Fixed(1.0),
             shape: Slot::Fixed(1.0),
             groups: Vec::new(),
             centered,
-            scale,
+            scale: if family.is_continuous() { defaults.scale } else { 1.0 },
             in_force: Vec::new(),
-            moments: Vec::new(),
+            centre,
         };
-        for (index, (name, column)) in design.names.iter().zip(&design.columns).enumerate() {
-            let moments = mean_and_sd(column);
-            let (class, default) = match index {
-                0 if design.intercept => ("intercept", Prior::Flat),
-                _ => ("coefficients", Prior::Normal(0.0, 2.5 * scale / spread(moments))),
-            };
-            match layout.push(name, chooser.choose(name, class, default).0, f64::NEG_INFINITY) {
-                Slot::Fixed(value) => layout.fixed_columns.push((index, value)),
-                Slot::Free(_) => {
-                    layout.free_columns.push(index);
-                    layout.moments.push(moments);
-                }
-            }
+        for (column, (name, given)) in design.names.iter().zip(given).enumerate() {
+            layout.push(name, given, defaults.coefficient(column), f64::NEG_INFINITY);
         }
 
-        let mut positive = |layout: &mut Self, name: &str, class: &str, default: Prior| {
-            let (prior, key) = chooser.choose(name, class, default);
-            if prior.support().upper <= 0.0 {
-                return Err(Error::new(format!("`{name}` must be positive, which {prior} rules out"))
-                    .at(key)
-                    .at("priors"));
+        let mut positive = |layout: &mut Self, name: &str, class: &str, default: Prior| match chooser.find(name, class)
+        {
+            Some((key, prior)) if prior.support().upper <= 0.0 => {
+                Err(Error::new(format!("`{name}` must be positive, which {prior} rules out")).at(key).at("priors"))
             }
-            Ok(layout.push(name, prior, 0.0))
+            found => Ok(layout.push(name, found.map(|(_, prior)| prior), default, 0.0)),
         };
-        let scale_prior = Prior::Exponential(1.0 / scale);
+        let scale_prior = defaults.standard_deviation();
         if family.is_continuous() {
             layout.sigma = positive(&mut layout, "sigma", "sigma", scale_prior)?;
         }
         if family == Family::StudentT {
-            layout.shape = positive(&mut layout, "df", "df", Prior::Gamma(2.0, 0.1))?;
+            layout.shape = positive(&mut layout, "df", "df", defaults.df())?;
         } else if family == Family::NegativeBinomial {
-            layout.shape = positive(&mut layout, "dispersion", "dispersion", Prior::Exponential(1.0))?;
+            layout.shape = positive(&mut layout, "dispersion", "dispersion", defaults.dispersion())?;
         }
-        for (name, factor) in &design.groupings {
+        for Grouping { name, .. } in &design.groupings {
             let sd = positive(&mut layout, &format!("sd({name})"), "group_sd", scale_prior)?;
-            layout.groups.push(Group { sd, effects: 0..0, sizes: Factor::sizes(&factor.codes, factor.levels.len()) });
+            layout.groups.push(Group { sd, effects: 0..0 });
         }
         layout.variables = layout.parameters.clone();
-        for ((name, factor), group) in design.groupings.iter().zip(&mut layout.groups) {
+        for (Grouping { name, factor, .. }, group) in design.groupings.iter().zip(&mut layout.groups) {
             group.effects = layout.parameters.len()..layout.parameters.len() + factor.levels.len();
             for variable in factor.levels.iter().map(|level| format!("{name}[{level}]")) {
                 layout.parameters.push(Parameter::real(if centered {
@@ -163,16 +201,14 @@ impl Layout {
             }
         }
 
-        if let Some(key) = priors.keys().find(|key| !chooser.keys.iter().any(|known| same_key(key, known))) {
-            let known = indexmap::IndexSet::<_>::from_iter(&chooser.keys);
-            return Err(Error::unknown("parameter", key, known).at(key).at("priors"));
-        }
-        layout.in_force = chooser.in_force;
+        chooser.require_all_used()?;
         layout.check_names()?;
         Ok(layout)
     }
 
-    fn push(&mut self, name: &str, prior: Prior, least: f64) -> Slot {
+    fn push(&mut self, name: &str, given: Option<Prior>, default: Prior, least: f64) -> Slot {
+        let prior = given.unwrap_or(default);
+        self.in_force.push(InForce { name: name.into(), prior, is_default: given.is_none() });
         if let Prior::Fixed(value) = prior {
             return Slot::Fixed(value);
         }
@@ -189,7 +225,7 @@ impl Layout {
         }
         let mut seen = HashSet::new();
         let effects = self.variables[self.priors.len()..].iter().map(|variable| &variable.name);
-        let repeated = self.in_force.iter().map(|entry| &entry.0).chain(effects).find(|name| !seen.insert(*name));
+        let repeated = self.in_force.iter().map(|entry| &entry.name).chain(effects).find(|name| !seen.insert(*name));
         repeated.map_or(Ok(()), |name| {
             let fix = "rename the column, wrap it in `I(...)`, or remove the repeated term";
             Err(Error::new(format!("two parameters would be named `{name}`")).fix(fix).at("formula"))
@@ -197,18 +233,16 @@ impl Layout {
     }
 
     pub fn coefficient_priors(&self) -> &[Prior] {
-        &self.priors[..self.free_columns.len()]
+        &self.priors[..self.selection.free.len()]
     }
 
     /// The priors in force, in one line that leaves out the tail of a long list.
     pub fn describe(&self) -> String {
         const LISTED: usize = 50;
-        let coefficients = self.free_columns.len() + self.fixed_columns.len();
-        let describe = |(name, prior, is_default): &(String, Prior, bool)| {
-            let rounded =
-                |value: f64| if *is_default { format!("{value:.3e}").parse().unwrap_or(value) } else { value };
+        let coefficients = self.selection.free.len() + self.selection.fixed.len();
+        let describe = |InForce { name, prior, is_default }: &InForce| {
             let relation = if matches!(prior, Prior::Fixed(_)) { "=" } else { "~" };
-            let label = prior.label(|value| number_label(rounded(value)));
+            let label = prior.label(number_label);
             format!("{name} {relation} {label}{}", if *is_default { " by default" } else { "" })
         };
         let mut parts: Vec<String> = self.in_force.iter().map(describe).collect();
@@ -219,17 +253,18 @@ impl Layout {
         format!("Priors: {}.", parts.join("; "))
     }
 
-    /// Spreads starts on the data's scale, so that the linear predictor is within a few units of `level`.
-    pub fn disperse(&self, level: Option<f64>, random: &mut Random, position: &mut [f64]) {
+    /// Spreads starts on the data's scale, so that the linear predictor is within a few units of the centre.
+    pub fn disperse(&self, random: &mut Random, position: &mut [f64]) {
         position.fill_with(|| 4.0 * random.uniform() - 2.0);
         let spread = self.scale / (self.moments.len() as f64).sqrt();
         let mut shift = 0.0;
         // Backwards, so that the intercept can make up for the predictors' means.
         for (index, free) in position.iter_mut().enumerate().rev() {
-            let wanted = match (self.moments.get(index), level) {
-                (Some(_), Some(level)) if index == 0 => level - shift + *free * self.scale,
-                (Some(&(mean, sd)), _) => {
-                    *free * spread / if level.is_some() && sd > 0.0 { sd } else { mean.hypot(sd) }
+            let wanted = match (self.moments.get(index), &self.centre) {
+                (Some(_), Centre::Level(level)) if index == 0 => level - shift + *free * self.scale,
+                (Some(column), Centre::Level(_)) => *free * spread / column.spread(),
+                (Some(column), Centre::Coefficients(centre)) => {
+                    centre[index] + *free * spread / column.spread().max(column.mean.hypot(column.sd))
                 }
                 _ if Some(index) == self.shape.index() => free.exp(),
                 _ if index < self.priors.len() => free.exp() * self.scale,
@@ -238,7 +273,7 @@ impl Layout {
             let support = self.parameters[index].support;
             let inside = [wanted, -wanted, support.lower + wanted.abs()].map(|value| support.unconstrain(value));
             *free = inside.into_iter().find(|free| free.is_finite()).unwrap_or(*free);
-            shift += self.moments.get(index).map_or(0.0, |(mean, _)| mean * support.constrain(*free).value);
+            shift += self.moments.get(index).map_or(0.0, |column| column.mean * support.constrain(*free).value);
         }
     }
 

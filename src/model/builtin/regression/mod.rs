@@ -1,23 +1,30 @@
 //! Generalised linear models with varying intercepts, from a formula and a CSV file.
 
 mod blocked;
+mod conflict;
 mod conjugate;
+mod data;
+mod defaults;
 mod design;
 mod family;
+mod fit;
 mod formula;
 mod frame;
 mod layout;
 mod pass;
 mod posterior;
 mod prior;
+mod propriety;
+mod rows;
 mod simulate;
 mod squares;
 mod syntax;
 mod triangle;
+mod unsupported;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,18 +36,19 @@ pub use prior::Prior;
 pub use simulate::Simulate;
 
 use crate::draws::Columns;
-use crate::formats::table::Table;
-use crate::math::vector::sum;
 use crate::model::{Context, Density, Description, Inverse, Kernel, Marginal, Model, Parameter, Point, Scatter};
 use crate::random::Random;
 use crate::support::error::{Error, Result};
+use crate::support::text::clipped;
 use blocked::Blocked;
 use conjugate::Conjugate;
-use design::{Design, Observations};
-use frame::Frame;
-use layout::{Layout, Slot};
-use posterior::Posterior;
-use triangle::Triangle;
+use data::Data;
+use defaults::Defaults;
+use design::Design;
+use fit::Fit;
+use layout::{Chooser, ParameterLayout, Slot};
+use posterior::{Factored, LogPosterior};
+use triangle::Dependency;
 
 const MOST_POINTS_SHOWN: usize = 1000;
 
@@ -58,7 +66,7 @@ pub struct Options {
     /// The distribution of the response.
     pub family: Family,
     /// By `intercept`, `coefficients`, `sigma`, `group_sd`, `df`, `dispersion` or one parameter's name.
-    /// Those left out follow the data's scale.
+    /// Those left out are flat or weak, and leave the answer to the data.
     pub priors: BTreeMap<String, Prior>,
     /// Whether varying intercepts are sampled as they are, and not in units of their standard deviation.
     pub centered: bool,
@@ -67,99 +75,72 @@ pub struct Options {
 /// The posterior of a regression.
 pub struct Regression {
     formula: Formula,
-    family: Family,
-    design: Design,
-    layout: Layout,
-    /// Of the sampled columns and the response less its offset.
-    factor: Triangle,
-    posterior: Posterior,
-    /// The linear predictor that fits on average, if there is an intercept to carry it.
-    level: Option<f64>,
-    conjugate: OnceLock<Result<Conjugate>>,
+    data: Arc<Data>,
+    layout: ParameterLayout,
+    /// Of the free columns and the response less all else.
+    factor: Arc<Factored>,
+    /// The free columns that depend on others, and the fit of those others.
+    dependencies: Vec<Dependency>,
+    fit: Arc<Fit>,
+    posterior: LogPosterior,
+    /// For the exact posterior. Gibbs sampling makes its own, on its chain's clock.
+    solved: OnceLock<Result<Conjugate>>,
 }
 
 /// Reads the data and prepares the posterior.
 pub fn build(options: &Options, context: &mut Context) -> Result<Regression> {
-    let frame = match (&options.data, &options.simulate) {
-        (Some(path), None) => {
-            Frame::File(context.input(path).and_then(|path| Table::read(&path)).map_err(|error| error.at("data"))?)
-        }
-        (None, Some(simulate)) => simulate.frame().map_err(|error| error.at("simulate"))?,
-        (None, None) => return Err(Error::new("there are no data").fix("give `data`, a CSV file, or `simulate`")),
-        (Some(_), Some(_)) => return Err(Error::new("both `data` and `simulate` are given").fix("remove one")),
-    };
-    let (formula, family) = (options.formula.clone(), options.family);
-    let design = Design::new(&formula, family, &frame).map_err(|error| error.at("formula"))?;
-    drop(frame);
-    let layout = Layout::new(&design, family, &options.priors, options.centered)?;
-    let data = design.observations(&layout.free_columns, &layout.fixed_columns);
-    let response = data.response_less_offset();
-    let factor = Triangle::of(&data.predictors.iter().chain([&response]).collect::<Vec<_>>());
-    require_identified(&factor, &layout).map_err(|error| error.at("formula"))?;
-    let posterior = Posterior::new(family, &data, &factor, &layout);
-    let level = (design.intercept && layout.free_columns.first() == Some(&0)).then(|| level(family, &data));
-    let model = Regression { formula, family, design, layout, factor, posterior, level, conjugate: OnceLock::new() };
+    let data = Data::load(options, context)?;
+    let mut chooser = Chooser::new(&options.priors);
+    let given = chooser.coefficients(&data.design);
+    let mut independent = layout::select(&given);
+    // Of columns that depend on each other the last needs a proper prior, so those that must stay flat come first.
+    let mut order = independent.free.clone();
+    let stays_flat =
+        |column: usize| given[column].map_or(column == 0 && data.design.intercept, |prior| prior == Prior::Flat);
+    order.sort_by_key(|&column| !stays_flat(column));
+    let dependencies = data.factor.dependencies(&order);
+    let aliased = || dependencies.iter().map(|dependency| dependency.column);
+    independent.free.retain(|&column| aliased().all(|other| other != column));
+    let fit = Fit::shared(&data, &independent, context)?;
+
+    let centered = options.centered && !data.design.groupings.is_empty();
+    let layout = ParameterLayout::new(&data, &fit, chooser, &Defaults::new(&data, &fit, aliased()), centered)?;
+    propriety::require_proper(&data, &layout, &fit, context)?;
+    let factor = data.shared(context, &layout.selection, || Factored::new(layout.selection.of(&data.factor)))?;
+    let posterior = LogPosterior::new(&data, &factor, &layout, context)?;
+
+    let priors: Vec<Prior> = layout.in_force.iter().map(|entry| entry.prior).collect();
+    context.resolve(&json!({ "design": data.digest, "family": data.family, "priors": priors, "centered": centered }));
+    let formula = options.formula.clone();
+    let model = Regression { formula, data, layout, factor, dependencies, fit, posterior, solved: OnceLock::new() };
     context.describe(model.describe());
     Ok(model)
 }
 
-/// Refuses a direction in which neither the data nor a prior says anything.
-fn require_identified(factor: &Triangle, layout: &Layout) -> Result<()> {
-    let flat: Vec<usize> = (0..factor.predictors()).filter(|&index| layout.priors[index] == Prior::Flat).collect();
-    let columns: Vec<_> = flat.iter().map(|&index| &factor.columns[index]).collect();
-    let Some((dependent, sources)) = Triangle::of(&columns).dependency(flat.len()) else { return Ok(()) };
-    let cause = dependence(dependent, &sources, |index| &layout.parameters[flat[index]]);
-    Err(Error::new(format!("the design is rank-deficient under flat priors: {cause}"))
-        .fix("remove a term, or give it a proper prior"))
-}
-
-fn dependence<'a>(dependent: usize, sources: &[usize], parameter: impl Fn(usize) -> &'a Parameter) -> String {
-    let name = |index: usize| format!("`{}`", parameter(index).name);
-    match sources.iter().copied().map(name).collect::<Vec<_>>().join(", ") {
-        sources if sources.is_empty() => format!("{} is 0 in every row", name(dependent)),
-        sources => format!("{} is a linear combination of {sources}", name(dependent)),
-    }
-}
-
-fn level(family: Family, data: &Observations) -> f64 {
-    let (rows, total) = (data.response.len() as f64, sum(&data.response));
-    let linked = match family {
-        Family::Gaussian | Family::StudentT => total / rows,
-        Family::Bernoulli | Family::Binomial => {
-            ((total + 0.5) / (data.weights.as_deref().map_or(rows, sum) - total + 0.5)).ln()
-        }
-        Family::Poisson | Family::NegativeBinomial => ((total + 0.5) / rows).ln(),
-    };
-    linked - data.offset.as_deref().map_or(0.0, sum) / rows
-}
-
 impl Regression {
-    fn conjugate(&self) -> Result<&Conjugate> {
-        let prepare = || {
-            let layout = &self.layout;
-            if self.family != Family::Gaussian {
-                return Err(Error::new("only a Gaussian regression is conjugate"));
-            }
-            let sigma = match layout.sigma {
-                Slot::Fixed(value) => (Prior::Fixed(value), Prior::Fixed(value).support()),
-                Slot::Free(index) => (layout.priors[index], layout.parameters[index].support),
-            };
-            Conjugate::new(&self.factor, self.design.response.len(), layout.scale, layout.coefficient_priors(), sigma)
+    fn conjugate(&self) -> Result<Conjugate> {
+        let layout = &self.layout;
+        if self.data.family != Family::Gaussian {
+            return Err(Error::new("only a Gaussian regression is conjugate"));
+        }
+        let sigma = match layout.sigma {
+            Slot::Fixed(value) => Prior::Fixed(value),
+            Slot::Free(index) => layout.priors[index],
         };
-        self.conjugate.get_or_init(prepare).as_ref().map_err(Error::clone)
+        Conjugate::new(&self.factor.triangle, self.data.rows(), layout.scale, layout.coefficient_priors(), sigma)
     }
 
     fn solvable(&self) -> Result<&Conjugate> {
         if self.layout.groups.is_empty() {
-            self.conjugate()
+            self.solved.get_or_init(|| self.conjugate()).as_ref().map_err(Error::clone)
         } else {
             Err(Error::new("the posterior with varying intercepts is not known exactly"))
         }
     }
 
     fn scatter(&self) -> Option<Scatter> {
-        let Design { names, columns, intercept, response, offset, .. } = &self.design;
-        let is_line = self.family.is_continuous() && offset.is_none() && self.layout.fixed_columns.is_empty();
+        let Design { names, columns, intercept, response, offset, .. } = &self.data.design;
+        let is_line = self.data.family.is_continuous() && offset.is_none() && self.layout.selection.fixed.is_empty();
         let ([name], true) = (&names[usize::from(*intercept)..], is_line) else { return None };
         let points = columns.last()?.iter().zip(response).step_by(response.len().div_ceil(MOST_POINTS_SHOWN));
         Some(Scatter {
@@ -214,7 +195,7 @@ impl Model for Regression {
     }
 
     fn disperse(&self, random: &mut Random, position: &mut [f64]) {
-        self.layout.disperse(self.level, random, position);
+        self.layout.disperse(random, position);
     }
 
     fn apply_init(&self, init: &Point, parameters: &mut [f64]) -> Result<()> {
@@ -224,12 +205,12 @@ impl Model for Regression {
     fn gibbs(&self) -> Result<Box<dyn Kernel + '_>> {
         let (conjugate, layout) = (self.conjugate()?, &self.layout);
         if layout.groups.is_empty() {
-            return Ok(conjugate.gibbs());
+            return Ok(conjugate.into_gibbs());
         }
         if !layout.coefficient_priors().iter().all(|prior| prior.is_normal_or_flat()) {
             return Err(Error::new("with varying intercepts, the coefficients' priors must be normal or flat"));
         }
-        Ok(Box::new(Blocked::new(conjugate, layout, self.design.response.len())))
+        Ok(Box::new(Blocked::new(conjugate, layout, &self.data.design)))
     }
 
     fn exact(&self) -> Result<Box<dyn Kernel + '_>> {
@@ -241,25 +222,7 @@ impl Model for Regression {
     }
 
     fn data(&self) -> String {
-        let Design { names, columns, response, trials, offset, groupings, .. } = &self.design;
-        // Stan refuses `1.0` for an integer.
-        let whole = |counts: &[f64]| json!(counts.iter().map(|&count| count as u64).collect::<Vec<_>>());
-        let row = |row: usize| columns.iter().map(|column| column[row]).collect::<serde_json::Value>();
-        let mut data = json!({ "N": response.len(), "K": columns.len(), "columns": names });
-        data["X"] = (0..response.len()).map(row).collect();
-        data["y"] = if self.family.is_continuous() { json!(response) } else { whole(response) };
-        trials.iter().for_each(|trials| data["trials"] = whole(trials));
-        offset.iter().for_each(|offset| data["offsets"] = json!(offset));
-        if !groupings.is_empty() {
-            let factors = || groupings.iter().map(|(_, factor)| factor);
-            data["G"] = json!(groupings.len());
-            data["J"] = factors().map(|factor| factor.levels.len()).collect();
-            data["group"] =
-                factors().map(|factor| factor.codes.iter().map(|code| code + 1).collect::<Vec<_>>()).collect();
-            data["groupings"] = groupings.iter().map(|(name, _)| name.as_str()).collect();
-            data["levels"] = factors().map(|factor| json!(factor.levels)).collect();
-        }
-        data.to_string()
+        self.data.design.to_json(self.data.family)
     }
 }
 
@@ -271,17 +234,23 @@ impl Regression {
 
     /// What reports show about it.
     pub fn describe(&self) -> Description {
-        let parameters = &self.layout.parameters;
-        let mut notes = self.design.notes.clone();
+        let Design { names, notes, .. } = &self.data.design;
+        let mut notes = notes.clone();
         notes.push(self.layout.describe());
         let mut least_squares = Point::new();
-        if let Some((dependent, sources)) = self.factor.dependency(self.factor.predictors()) {
-            let cause = dependence(dependent, &sources, |index| &parameters[index]);
+        if let Some(dependency) = self.dependencies.first() {
+            let cause = dependency.describe(names);
             notes.push(format!("The design is rank-deficient, so some coefficients rest on their priors: {cause}."));
-        } else if self.family.is_continuous() {
-            least_squares
-                .extend(parameters.iter().map(|parameter| parameter.name.clone()).zip(self.factor.least_squares()));
+        } else if self.data.family.is_continuous() {
+            let fitted = |column: &usize| (names[*column].clone(), self.fit.least_squares[column]);
+            least_squares.extend(self.layout.selection.free.iter().map(fitted));
         }
+        if !self.fit.unbounded.is_empty() {
+            let names: Vec<String> = self.fit.unbounded.iter().map(|&column| format!("`{}`", names[column])).collect();
+            let names = clipped(&names.join(", "), 300).into_owned();
+            notes.push(format!("The outcomes are separated, so only the priors bound {names}."));
+        }
+        notes.extend(conflict::notes(&self.layout, &self.fit, &self.dependencies));
         Description { notes, least_squares, scatter: self.scatter() }
     }
 }

@@ -4,8 +4,8 @@
 //! is still in the nearest cache when its slopes are multiplied back into it.
 
 use super::design::Observations;
-use super::family::{CHUNKS, Counts, Family, Kernel, Sums, Tile, log_rising};
-use super::layout::Layout;
+use super::family::{CHUNKS, Family, Histogram, RowLikelihood, Sums, Tile, log_rising};
+use super::layout::ParameterLayout;
 use crate::math::elementary::ln_unchecked;
 use crate::math::padded::Chunk;
 use crate::math::simd::*;
@@ -20,24 +20,25 @@ const TILES_AHEAD: usize = 2;
 pub struct Tiles {
     family: Family,
     rows: usize,
-    /// Per tile: the offset if there is one, the predictors, the response, and any weights.
+    /// Per tile: any offset, the fixed columns, the free ones, the response, and any weights.
     values: Vec<Tile>,
     width: usize,
     has_offset: bool,
     predictors: usize,
     /// Per tile and grouping, the parameter that is each row's intercept.
     groups: Vec<[u32; ROWS]>,
-    counts: Counts,
+    counts: Histogram,
 }
 
 impl Tiles {
-    pub fn new(family: Family, data: &Observations, layout: &Layout) -> Self {
+    pub fn new(family: Family, data: &Observations, layout: &ParameterLayout) -> Self {
         let rows = data.response.len();
         // Neighbours come from distant parts of the data, so that in data sorted by group they do
         // not queue up to add to the same group's slope.
         let stride = rows.div_ceil(LANES);
         let order: Vec<usize> = (0..stride).flat_map(|start| (start..rows).step_by(stride)).collect();
-        let predictors = data.predictors.iter().map(|column| &column[..]);
+        let fixed = layout.selection.fixed.iter().map(|fixed| &fixed.column);
+        let predictors = fixed.chain(&layout.selection.free).map(|&column| &data.predictors[column][..]);
         let columns = data.offset.as_deref().into_iter().chain(predictors).chain([&data.response[..]]);
         let columns: Vec<&[f64]> = columns.chain(data.weights.as_deref()).collect();
         let mut values = Vec::with_capacity(rows.div_ceil(ROWS) * columns.len());
@@ -53,8 +54,9 @@ impl Tiles {
                 groups.push(std::array::from_fn(|place| group.effects.start as u32 + code(place)));
             }
         }
-        let counts = if family == Family::NegativeBinomial { Counts::new(&data.response) } else { Counts::default() };
-        let (width, has_offset, predictors) = (columns.len(), data.offset.is_some(), data.predictors.len());
+        let counts =
+            if family == Family::NegativeBinomial { Histogram::new(&data.response) } else { Histogram::default() };
+        let (width, has_offset, predictors) = (columns.len(), data.offset.is_some(), layout.selection.free.len());
         Self { family, rows, values, width, has_offset, predictors, groups, counts }
     }
 }
@@ -62,28 +64,34 @@ impl Tiles {
 /// One chain's evaluator. For the Gaussian family it gives −½ the weighted sum of squares.
 pub struct Pass<'a> {
     tiles: &'a Tiles,
-    layout: &'a Layout,
+    layout: &'a ParameterLayout,
+    /// The coefficients of the offset and the fixed columns.
+    given: Vec<f64>,
     slopes: Vec<Chunk>,
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(tiles: &'a Tiles, layout: &'a Layout) -> Self {
-        Self { tiles, layout, slopes: vec![Chunk::default(); tiles.predictors] }
+    pub fn new(tiles: &'a Tiles, layout: &'a ParameterLayout) -> Self {
+        let fixed = layout.selection.fixed.iter().map(|fixed| fixed.value);
+        let given = tiles.has_offset.then_some(1.0).into_iter().chain(fixed).collect();
+        Self { tiles, layout, given, slopes: vec![Chunk::default(); tiles.predictors] }
     }
 
     fn evaluate(&mut self, parameters: &[f64], gradient: &mut [f64], wants_gradient: bool) -> f64 {
         let (tiles, layout) = (self.tiles, self.layout);
         let (sigma, shape) = (layout.sigma.get(parameters), layout.shape.get(parameters));
-        let kernel = match tiles.family {
-            Family::Gaussian => Kernel::WeightedSquares,
-            Family::StudentT => Kernel::StudentT { df: shape, precision: 1.0 / (shape * sigma * sigma) },
-            Family::Bernoulli => Kernel::Bernoulli,
-            Family::Binomial => Kernel::Binomial,
-            Family::Poisson => Kernel::Poisson,
-            Family::NegativeBinomial => Kernel::NegativeBinomial { dispersion: shape, log_dispersion: shape.ln() },
+        let likelihood = match tiles.family {
+            Family::Gaussian => RowLikelihood::WeightedSquares,
+            Family::StudentT => RowLikelihood::StudentT { df: shape, precision: 1.0 / (shape * sigma * sigma) },
+            Family::Bernoulli => RowLikelihood::Bernoulli,
+            Family::Binomial => RowLikelihood::Binomial,
+            Family::Poisson => RowLikelihood::Poisson,
+            Family::NegativeBinomial => {
+                RowLikelihood::NegativeBinomial { dispersion: shape, log_dispersion: shape.ln() }
+            }
         };
         gradient.fill(0.0);
-        let (first, second) = vectorized!(simd => self.sweep(simd, kernel, parameters, gradient, wants_gradient));
+        let (first, second) = vectorized!(simd => self.sweep(simd, likelihood, parameters, gradient, wants_gradient));
         match tiles.family {
             Family::StudentT => {
                 let (rows, df, (rising, rising_slope)) = (tiles.rows as f64, shape, log_rising(shape / 2.0, 0.5));
@@ -101,12 +109,12 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Adds up the `kernel`'s sums, and the slopes in the coefficients and the groups' intercepts.
+    /// Adds up the `likelihood`'s sums, and the slopes in the coefficients and the groups' intercepts.
     #[inline(always)]
     fn sweep<S: Simd>(
         &mut self,
         simd: S,
-        kernel: Kernel,
+        likelihood: RowLikelihood,
         parameters: &[f64],
         gradient: &mut [f64],
         wants_gradient: bool,
@@ -116,13 +124,13 @@ impl<'a> Pass<'a> {
         let mut sums = Sums { first: zero, second: zero, product: one };
         self.slopes.fill(Chunk::default());
         for (index, tile) in tiles.values.chunks_exact(tiles.width).enumerate() {
-            let (offset, tile) = tile.split_at(usize::from(tiles.has_offset));
+            let (given, tile) = tile.split_at(self.given.len());
             let (columns, responses) = tile.split_at(tiles.predictors);
             let groups = &tiles.groups[index * groupings..][..groupings];
 
             let mut eta = [zero; CHUNKS];
-            if let [offset] = offset {
-                add_tile(&mut eta, offset, one);
+            for (column, &coefficient) in given.iter().zip(&self.given) {
+                add_tile(&mut eta, column, Lanes::splat(simd, coefficient));
             }
             for codes in groups {
                 for (eta, codes) in eta.iter_mut().zip(codes.as_chunks::<LANES>().0) {
@@ -140,11 +148,11 @@ impl<'a> Pass<'a> {
                         #[inline(always)]
                         |lane| (chunk * LANES + lane) as f64,
                     );
-                    *eta = places.simd_lt(present as f64).select(*eta, Lanes::splat(simd, kernel.neutral()));
+                    *eta = places.simd_lt(present as f64).select(*eta, Lanes::splat(simd, likelihood.neutral()));
                 }
             }
 
-            kernel.apply(&mut eta, &responses[0], &responses[responses.len() - 1], &mut sums);
+            likelihood.apply(&mut eta, &responses[0], &responses[responses.len() - 1], &mut sums);
             if (index + 1) % TILES_PER_LOGARITHM == 0 || present <= ROWS {
                 sums.first -= ln_unchecked(std::mem::replace(&mut sums.product, one));
             }

@@ -1,21 +1,22 @@
 //! Reduces the data to what the likelihood needs, and assembles a density from only the parts in use.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::design::{Factor, Observations};
+use super::data::Data;
 use super::family::Family;
-use super::layout::{Layout, Slot};
+use super::layout::{ParameterLayout, Slot};
 use super::pass::{Pass, Tiles};
 use super::prior::Prior;
 use super::squares::{SmallSquares, Squares, Strips, SumOfSquares};
 use super::triangle::Triangle;
 use crate::math::simd::*;
 use crate::math::vector::{add_scaled, dot};
-use crate::model::Density;
+use crate::model::{Context, Density};
+use crate::support::error::Result;
 
 type Boxed<'a> = Box<dyn Density + 'a>;
 
-pub struct Posterior {
+pub struct LogPosterior {
     rows: f64,
     likelihood: Likelihood,
     priors: Priors,
@@ -23,10 +24,22 @@ pub struct Posterior {
 
 enum Likelihood {
     /// Gaussian, without groups. A fixed σ and the normal priors are then part of the factor.
-    Factor(Triangle, Strips),
+    Factor(Arc<Factored>),
     /// Gaussian: the squares within each combination of groups, and one weighted row for its mean.
-    Cells(Strips, Tiles),
-    Rows(Tiles),
+    Cells(Arc<Strips>, Arc<Tiles>),
+    Rows(Arc<Tiles>),
+}
+
+/// A triangular factor, and the same laid out for vectors.
+pub struct Factored {
+    pub triangle: Triangle,
+    strips: Strips,
+}
+
+impl Factored {
+    pub fn new(triangle: Triangle) -> Self {
+        Self { strips: Strips::new(&triangle), triangle }
+    }
 }
 
 /// The priors that add to the density.
@@ -37,49 +50,52 @@ struct Priors {
     others: Vec<(usize, Prior)>,
 }
 
-impl Posterior {
-    /// `factor` is that of the predictors and the response less its offset.
-    pub fn new(family: Family, data: &Observations, factor: &Triangle, layout: &Layout) -> Self {
+impl LogPosterior {
+    /// `factor` is that of the free columns and the response less all else.
+    pub fn new(data: &Data, factor: &Arc<Factored>, layout: &ParameterLayout, context: &mut Context) -> Result<Self> {
+        let (family, selection) = (data.family, &layout.selection);
         let mut normals: Vec<_> = layout.coefficient_priors().iter().map(|prior| prior.normal_part()).collect();
+        // Of the priors, tiles depend only on which parameters they leave free.
+        let places = (&selection.free, layout.groups.first().map(|group| group.effects.start));
         let likelihood = match family {
-            Family::Gaussian if layout.groups.is_empty() => {
-                let factor = match layout.sigma {
-                    Slot::Fixed(sigma) => factor.with_priors(sigma, &std::mem::take(&mut normals)),
-                    Slot::Free(_) => factor.clone(),
-                };
-                let strips = Strips::new(&factor);
-                Likelihood::Factor(factor, strips)
-            }
-            Family::Gaussian => {
-                let (within, means) = split_by_cell(data);
-                Likelihood::Cells(Strips::new(&within), Tiles::new(family, &means, layout))
-            }
-            _ => Likelihood::Rows(Tiles::new(family, data, layout)),
+            Family::Gaussian if layout.groups.is_empty() => Likelihood::Factor(match layout.sigma {
+                Slot::Fixed(sigma) => {
+                    Arc::new(Factored::new(factor.triangle.with_priors(sigma, &std::mem::take(&mut normals))))
+                }
+                Slot::Free(_) => factor.clone(),
+            }),
+            Family::Gaussian => Likelihood::Cells(
+                data.shared(context, selection, || Strips::new(&selection.of(&data.cells().within)))?,
+                data.shared(context, places, || Tiles::new(family, &data.cells().means, layout))?,
+            ),
+            _ => Likelihood::Rows(
+                data.shared(context, places, || Tiles::new(family, &data.design.observations(), layout))?,
+            ),
         };
-        if normals.iter().all(|&(_, weight)| weight == 0.0) {
+        if normals.iter().all(|normal| normal.weight == 0.0) {
             normals.clear();
         }
-        let (means, precisions) = normals.into_iter().map(|(mean, weight)| (mean, weight * weight)).unzip();
+        let (means, precisions) = normals.iter().map(|normal| (normal.mean, normal.weight * normal.weight)).unzip();
         let is_other = |&(index, prior): &(usize, Prior)| {
-            !(prior.is_level() || index < layout.free_columns.len() && prior.is_normal_or_flat())
+            !(prior.is_level() || index < layout.selection.free.len() && prior.is_normal_or_flat())
         };
         let others = layout.priors.iter().copied().enumerate().filter(is_other).collect();
-        Self { rows: data.response.len() as f64, likelihood, priors: Priors { means, precisions, others } }
+        Ok(Self { rows: data.rows() as f64, likelihood, priors: Priors { means, precisions, others } })
     }
 
-    pub fn density<'a>(&'a self, layout: &'a Layout) -> Boxed<'a> {
+    pub fn density<'a>(&'a self, layout: &'a ParameterLayout) -> Boxed<'a> {
         match &self.likelihood {
-            Likelihood::Factor(factor, strips) => match factor.predictors() {
-                1 => self.gaussian(SmallSquares::<1>::new(factor), layout),
-                2 => self.gaussian(SmallSquares::<2>::new(factor), layout),
-                3 => self.gaussian(SmallSquares::<3>::new(factor), layout),
-                4 => self.gaussian(SmallSquares::<4>::new(factor), layout),
-                5 => self.gaussian(SmallSquares::<5>::new(factor), layout),
-                6 => self.gaussian(SmallSquares::<6>::new(factor), layout),
-                _ => self.gaussian(Squares::new(strips), layout),
+            Likelihood::Factor(factor) => match factor.triangle.predictors() {
+                1 => self.gaussian(SmallSquares::<1>::new(&factor.triangle), layout),
+                2 => self.gaussian(SmallSquares::<2>::new(&factor.triangle), layout),
+                3 => self.gaussian(SmallSquares::<3>::new(&factor.triangle), layout),
+                4 => self.gaussian(SmallSquares::<4>::new(&factor.triangle), layout),
+                5 => self.gaussian(SmallSquares::<5>::new(&factor.triangle), layout),
+                6 => self.gaussian(SmallSquares::<6>::new(&factor.triangle), layout),
+                _ => self.gaussian(Squares::new(&factor.strips), layout),
             },
             Likelihood::Cells(within, means) => {
-                let slopes = vec![0.0; layout.free_columns.len()];
+                let slopes = vec![0.0; layout.selection.free.len()];
                 let squares = CellSquares { within: Squares::new(within), means: Pass::new(means, layout), slopes };
                 self.with_groups(Scaled { squares, sigma: layout.sigma, rows: self.rows }, layout)
             }
@@ -88,20 +104,20 @@ impl Posterior {
     }
 
     /// With a fixed σ and only normal or level priors, the density is a few multiplications.
-    pub fn quadratic<const N: usize>(&self, layout: &Layout) -> Option<impl Density + use<N>> {
-        let Likelihood::Factor(factor, _) = &self.likelihood else { return None };
+    pub fn quadratic<const N: usize>(&self, layout: &ParameterLayout) -> Option<impl Density + use<N>> {
+        let Likelihood::Factor(factor) = &self.likelihood else { return None };
         let is_quadratic = matches!(layout.sigma, Slot::Fixed(_)) && self.priors.others.is_empty();
-        (is_quadratic && factor.predictors() == N).then(|| Unscaled(SmallSquares::<N>::new(factor)))
+        (is_quadratic && factor.triangle.predictors() == N).then(|| Unscaled(SmallSquares::<N>::new(&factor.triangle)))
     }
 
-    fn gaussian<'a>(&'a self, squares: impl SumOfSquares + 'a, layout: &Layout) -> Boxed<'a> {
+    fn gaussian<'a>(&'a self, squares: impl SumOfSquares + 'a, layout: &ParameterLayout) -> Boxed<'a> {
         match layout.sigma {
             Slot::Fixed(_) => self.with_priors(Unscaled(squares)),
             sigma => self.with_priors(Scaled { squares, sigma, rows: self.rows }),
         }
     }
 
-    fn with_groups<'a>(&'a self, likelihood: impl Density + 'a, layout: &'a Layout) -> Boxed<'a> {
+    fn with_groups<'a>(&'a self, likelihood: impl Density + 'a, layout: &'a ParameterLayout) -> Boxed<'a> {
         self.with_priors(Grouped { likelihood, layout, centered: vec![0.0; layout.parameters.len()] })
     }
 
@@ -113,26 +129,6 @@ impl Posterior {
             Box::new(WithPriors { likelihood, priors })
         }
     }
-}
-
-/// The factor of the rows less the means of their cells, and those means weighted by the cells' sizes.
-fn split_by_cell(data: &Observations) -> (Triangle, Observations<'static>) {
-    let (cells, first_rows) = Factor::cross(&data.groups);
-    let sizes = Factor::sizes(&cells, first_rows.len());
-    let response = data.response_less_offset();
-    let split = |column: &Cow<[f64]>| {
-        let mut means = vec![0.0; sizes.len()];
-        cells.iter().zip(column.iter()).for_each(|(&cell, value)| means[cell as usize] += value);
-        means.iter_mut().zip(&sizes).for_each(|(mean, size)| *mean /= size);
-        let within: Vec<f64> =
-            cells.iter().zip(column.iter()).map(|(&cell, value)| value - means[cell as usize]).collect();
-        (within, Cow::Owned(means))
-    };
-    let (mut within, predictors): (Vec<_>, Vec<_>) = data.predictors.iter().map(split).unzip();
-    let (within_response, response) = split(&response);
-    within.push(within_response);
-    let groups = data.groups.iter().map(|codes| first_rows.iter().map(|&row| codes[row]).collect()).collect();
-    (Triangle::of(&within), Observations { predictors, response, weights: Some(sizes.into()), offset: None, groups })
 }
 
 struct CellSquares<'a> {
@@ -198,7 +194,7 @@ impl<Q: SumOfSquares> Density for Scaled<Q> {
 /// Adds the groups' normal distributions to a `likelihood` that takes their intercepts as they are.
 struct Grouped<'a, D> {
     likelihood: D,
-    layout: &'a Layout,
+    layout: &'a ParameterLayout,
     centered: Vec<f64>,
 }
 

@@ -6,6 +6,9 @@ use std::str::FromStr;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use statrs::function::beta::checked_beta_reg;
+use statrs::function::erf::erfc;
+use statrs::function::gamma::checked_gamma_lr;
 
 use super::syntax::Expression;
 use crate::model::Support;
@@ -47,6 +50,13 @@ pub enum Prior {
     InverseGamma(f64, f64),
 }
 
+/// The mean and 1/sd of a normal prior, and zeros for any other.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct NormalPart {
+    pub mean: f64,
+    pub weight: f64,
+}
+
 impl Prior {
     pub(super) fn support(self) -> Support {
         let (lower, upper) = match self {
@@ -69,9 +79,56 @@ impl Prior {
         matches!(self, Self::Flat | Self::Normal(..))
     }
 
-    /// The mean and 1/sd of a normal prior, and zeros for any other.
-    pub(super) fn normal_part(self) -> (f64, f64) {
-        if let Self::Normal(mean, sd) = self { (mean, 1.0 / sd) } else { (0.0, 0.0) }
+    pub(super) fn normal_part(self) -> NormalPart {
+        if let Self::Normal(mean, sd) = self { NormalPart { mean, weight: 1.0 / sd } } else { NormalPart::default() }
+    }
+
+    /// The lowest point at which the density is greatest.
+    pub(super) fn mode(self) -> f64 {
+        match self {
+            Self::Fixed(_) | Self::Flat | Self::Uniform(..) | Self::Exponential(_) => self.support().lower,
+            Self::Normal(centre, _) | Self::StudentT(_, centre, _) | Self::Cauchy(centre, _) => centre,
+            Self::Lognormal(mean, sd) => (mean - sd * sd).exp(),
+            Self::Gamma(shape, rate) => (shape - 1.0).max(0.0) / rate,
+            Self::InverseGamma(shape, scale) => scale / (shape + 1.0),
+        }
+    }
+
+    /// The power of x at which the mass between 0 and x vanishes with x.
+    pub(super) fn power_at_zero(self) -> f64 {
+        match self {
+            Self::Gamma(shape, _) => shape,
+            Self::Lognormal(..) | Self::InverseGamma(..) => f64::INFINITY,
+            _ if self.support().lower > 0.0 => f64::INFINITY,
+            _ => 1.0,
+        }
+    }
+
+    /// The mass below `x`; NaN for a flat prior.
+    pub(super) fn cdf(self, x: f64) -> f64 {
+        let normal = |z: f64| 0.5 * erfc(-z / std::f64::consts::SQRT_2);
+        let student_t = |df: f64, t: f64| {
+            let tail = 0.5 * checked_beta_reg(df / 2.0, 0.5, df / (df + t * t)).unwrap_or(f64::NAN);
+            if t < 0.0 { tail } else { 1.0 - tail }
+        };
+        // The series is slow for a large shape, where the cube root is normal (Wilson and Hilferty).
+        let gamma = |shape: f64, x: f64| match shape {
+            1e4.. => normal(((x / shape).cbrt() - 1.0 + 1.0 / (9.0 * shape)) * 3.0 * shape.sqrt()),
+            _ => checked_gamma_lr(shape, x.clamp(1e-300, 1e15)).unwrap_or(f64::NAN),
+        };
+        match self {
+            _ if x <= self.support().lower => 0.0,
+            _ if x >= self.support().upper => 1.0,
+            Self::Fixed(_) | Self::Flat => f64::NAN,
+            Self::Normal(mean, sd) => normal((x - mean) / sd),
+            Self::StudentT(df, location, scale) => student_t(df.min(1e6), (x - location) / scale),
+            Self::Cauchy(location, scale) => student_t(1.0, (x - location) / scale),
+            Self::Uniform(lower, upper) => (x - lower) / (upper - lower),
+            Self::Exponential(rate) => -(-rate * x).exp_m1(),
+            Self::Lognormal(mean, sd) => normal((x.ln() - mean) / sd),
+            Self::Gamma(shape, rate) => gamma(shape, rate * x),
+            Self::InverseGamma(shape, scale) => 1.0 - gamma(shape, scale / x),
+        }
     }
 
     /// The log density, up to a constant, and its derivative, at `x` inside the support.
@@ -126,7 +183,8 @@ impl Prior {
 fn constant(expression: &Expression) -> Result<f64> {
     match expression {
         Expression::Number(value) => Ok(*value),
-        Expression::Signed(sign, inner) => constant(inner).map(|value| if *sign == "-" { 0.0 - value } else { value }),
+        Expression::Signed("+", inner) => constant(inner),
+        Expression::Signed("-", inner) => constant(inner).map(|value| 0.0 - value),
         _ => Err(Error::new(format!("`{expression}` is not a number"))),
     }
 }

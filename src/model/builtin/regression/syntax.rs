@@ -2,29 +2,35 @@
 
 use std::fmt;
 
+use super::unsupported;
+use crate::formats::table::composed;
 use crate::support::error::{Error, Result};
 
 const LONGEST_TEXT: usize = 100_000;
 const DEEPEST_NESTING: usize = 50;
-const SIGN_PRECEDENCE: u8 = 8;
+const NOT_PRECEDENCE: u8 = 4;
+const SIGN_PRECEDENCE: u8 = 9;
 
 /// Binary operators with their precedence. Longer spellings come before their prefixes.
-const OPERATORS: [(&str, u8); 15] = [
+const OPERATORS: [(&str, u8); 18] = [
     ("~", 1),
+    ("||", 2),
     ("|", 2),
-    ("==", 3),
-    ("!=", 3),
-    ("<=", 3),
-    (">=", 3),
-    ("<", 3),
-    (">", 3),
-    ("+", 4),
-    ("-", 4),
-    ("*", 5),
-    ("/", 5),
-    ("%in%", 6),
-    (":", 7),
-    ("^", 9),
+    ("&", 3),
+    ("==", 4),
+    ("!=", 4),
+    ("<=", 4),
+    (">=", 4),
+    ("<", 4),
+    (">", 4),
+    ("+", 5),
+    ("-", 5),
+    ("**", 10),
+    ("*", 6),
+    ("/", 6),
+    ("%in%", 7),
+    (":", 8),
+    ("^", 10),
 ];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -34,6 +40,7 @@ pub enum Expression {
     Name(String),
     Call(String, Vec<Expression>),
     Parentheses(Box<Expression>),
+    /// After `+`, `-` or `!`.
     Signed(&'static str, Box<Expression>),
     /// Operations applied from left to right. A list keeps a long sum from being a deep tree.
     Chain(Box<Expression>, Vec<(&'static str, Expression)>),
@@ -44,9 +51,27 @@ impl Expression {
         if text.len() > LONGEST_TEXT {
             return Err(Error::new(format!("the text is longer than {LONGEST_TEXT} bytes")));
         }
+        let text = &composed(text);
         let mut parser = Parser { text, rest: text.trim_start() };
         let expression = parser.expression(0, 0)?;
         if parser.rest.is_empty() { Ok(expression) } else { Err(parser.expected("an operator such as `+`")) }
+    }
+
+    /// Whether one of the `operators` joins the outermost operands.
+    pub fn is_joined_by(&self, operators: &[&str]) -> bool {
+        matches!(self, Self::Chain(_, rest) if rest.iter().any(|(operator, _)| operators.contains(operator)))
+    }
+
+    /// Whether `&` or `|` occurs at any depth.
+    pub fn has_logic(&self) -> bool {
+        match self {
+            Self::Number(_) | Self::Text(_) | Self::Name(_) => false,
+            Self::Call(_, arguments) => arguments.iter().any(Self::has_logic),
+            Self::Parentheses(inner) | Self::Signed(_, inner) => inner.has_logic(),
+            Self::Chain(first, rest) => {
+                self.is_joined_by(&["&", "|"]) || first.has_logic() || rest.iter().any(|(_, next)| next.has_logic())
+            }
+        }
     }
 
     /// Appends the names that this refers to, functions aside.
@@ -80,6 +105,7 @@ impl<'a> Parser<'a> {
             && precedence >= least_precedence
         {
             self.take(operator.len());
+            let operator = if operator == "**" { "^" } else { operator };
             // Only powers group from the right.
             rest.push((operator, self.expression(precedence + u8::from(operator != "^"), depth + 1)?));
         }
@@ -89,6 +115,9 @@ impl<'a> Parser<'a> {
     fn operand(&mut self, depth: usize) -> Result<Expression> {
         if let Some(sign) = ["-", "+"].into_iter().find(|sign| self.accept(sign)) {
             return Ok(Expression::Signed(sign, Box::new(self.expression(SIGN_PRECEDENCE, depth)?)));
+        }
+        if self.accept("!") {
+            return Ok(Expression::Signed("!", Box::new(self.expression(NOT_PRECEDENCE, depth)?)));
         }
         if self.accept("(") {
             let inner = Box::new(self.expression(0, depth)?);
@@ -109,8 +138,16 @@ impl<'a> Parser<'a> {
             0 => return Err(self.expected("a name or a number")),
             length => self.take(length).to_owned(),
         };
+        if let Some(call) = self.rest.strip_prefix("::") {
+            let error = || Error::new(format!("`{name}::` names a package")).fix("leave it out");
+            return Err(call.split('(').next().and_then(unsupported::function).unwrap_or_else(error));
+        }
         if !self.accept("(") {
             return Ok(Expression::Name(name));
+        }
+        // Before the arguments, which these functions often take by name.
+        if let Some(error) = unsupported::function(&name) {
+            return Err(error);
         }
         let mut arguments = Vec::new();
         while !self.accept(")") {
