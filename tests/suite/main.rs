@@ -9,6 +9,7 @@ mod interchange;
 mod library;
 mod manual;
 mod originals;
+mod regression;
 mod report;
 mod samplers;
 mod slurm;

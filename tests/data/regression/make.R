@@ -1,4 +1,4 @@
-# Writes data.csv, and what R makes of it: designs.json and densities.json. Run it in this folder.
+# Writes data.csv, and what R makes of it: designs.json, densities.json and levels.json. Run it in this folder.
 icuSetCollate(locale = "en_US")
 set.seed(1)
 n <- 37
@@ -32,7 +32,12 @@ formulas <- c(
   "y ~ I(x^2) + I(-x^2+1) + I(2^-x) + I((x+z)/2) + I(z^w^0.5) + I(x-z-w) + I(x/z*w)",
   "y ~ I(x - .50) + I(x*100000) + I(x*1e-4) + I(x*0.001) + I(x+123456) + I(x+1e3) + I(x*0.1234567890123456789)",
   "y ~ scale(x) * scale(log(z))", "y ~ scale(x) + gap", "y ~ rare + gap", "log(z) ~ x", "I(y/z) ~ x", "y - x ~ w",
-  "y ~ x + offset(log(z)) + offset(w)", "y ~ .", "log(y + z) ~ . - rare - h", "y ~ x:w + . + log(z)"
+  "y ~ x + offset(log(z)) + offset(w)", "y ~ .", "log(y + z) ~ . - rare - h", "y ~ x:w + . + log(z)",
+  "y ~ sin(2 * pi * z / 12) + I(x**2) + I(2**-x**2)", "y ~ (x + z + w)**2", "y ~ I(flag == TRUE) + I(short != F)",
+  "y ~ I(x > 0 & z < 5) + I(x > 0 | z < 5 & flag) + I(!flag) + I(!x > 0 & !hit)", "y ~ (x > 0) * z", "y ~ !flag",
+  "y ~ (flag & hit) + x", "y ~ x + FALSE",
+  "y ~ I(gap > 0 | x < 0)", "y ~ I(gap > 0 & x < 0)", "y ~ I(!(gap > 0))", "y ~ x + gap - gap", "y ~ . - gap - rare",
+  "y ~ x - gap", "y ~ x - log(gap + 9)"
 )
 save(lapply(formulas, function(text) {
   frame <- model.frame(as.formula(text), d, drop.unused.levels = TRUE)
@@ -57,18 +62,19 @@ case <- function(options, names, log_posterior, positive = character(), far = li
 lt <- function(x, df, m, s) dt((x - m) / s, df, log = TRUE) - log(s)
 line <- c("(Intercept)", "x", "z")
 eta <- function(p) drop(cbind(1, d$x, d$z) %*% p[line])
-defaults <- function(p, s = 1) sum(dnorm(p[c("x", "z")], 0, 2.5 * s / c(sd(d$x), sd(d$z)), TRUE))
-s <- sd(d$y)
+# The data determine every coefficient here, so their default priors are flat.
+rate <- function(values) signif(1 / sd(values), 3)
+s <- 1 / rate(d$y)
 levels_of <- function(name) paste0(name, "[", sort(unique(d[[name]])), "]")
 effect <- function(p, name) p[paste0(name, "[", d[[name]], "]")]
-spread <- function(p, name, s = 1) {
+spread <- function(p, name, rate) {
   tau <- p[paste0("sd(", name, ")")]
-  sum(dnorm(p[levels_of(name)], 0, tau, TRUE)) + dexp(tau, 1 / s, TRUE)
+  sum(dnorm(p[levels_of(name)], 0, tau, TRUE)) + dexp(tau, rate, TRUE)
 }
 wide <- model.matrix(y ~ f * h + x * z, d)
 save(list(
   case(list(formula = "y ~ x + z"), c(line, "sigma"), function(p)
-    sum(dnorm(d$y, eta(p), p["sigma"], TRUE)) + defaults(p, s) + dexp(p["sigma"], 1 / s, TRUE), "sigma"),
+    sum(dnorm(d$y, eta(p), p["sigma"], TRUE)) + dexp(p["sigma"], 1 / s, TRUE), "sigma"),
   case(list(formula = "y ~ x + z", priors = list(sigma = 2, intercept = "normal(1, 0.5)", x = "uniform(-9, 9)",
                                                  z = "cauchy(1, 2)")), line, function(p)
     sum(dnorm(d$y, eta(p), 2, TRUE)) + dnorm(p[1], 1, 0.5, TRUE) + dcauchy(p["z"], 1, 2, TRUE)),
@@ -84,23 +90,32 @@ save(list(
     "sigma"),
   case(list(formula = "y ~ x + z + offset(w) + (1 | f) + (1 | h)", centered = TRUE),
        c(line, "sigma", "sd(f)", "sd(h)", levels_of("f"), levels_of("h")), function(p)
-    sum(dnorm(d$y, eta(p) + d$w + effect(p, "f") + effect(p, "h"), p["sigma"], TRUE)) + defaults(p, s) +
-      dexp(p["sigma"], 1 / s, TRUE) + spread(p, "f", s) + spread(p, "h", s), c("sigma", "sd(f)", "sd(h)")),
+    sum(dnorm(d$y, eta(p) + d$w + effect(p, "f") + effect(p, "h"), p["sigma"], TRUE)) +
+      dexp(p["sigma"], rate(d$y - d$w), TRUE) + spread(p, "f", rate(d$y - d$w)) + spread(p, "h", rate(d$y - d$w)), c("sigma", "sd(f)", "sd(h)")),
   case(list(formula = "y ~ x + z", family = "student_t"), c(line, "sigma", "df"), function(p)
-    sum(lt(d$y, p["df"], eta(p), p["sigma"])) + defaults(p, s) + dexp(p["sigma"], 1 / s, TRUE) +
+    sum(lt(d$y, p["df"], eta(p), p["sigma"])) + dexp(p["sigma"], 1 / s, TRUE) +
       dgamma(p["df"], 2, 0.1, log = TRUE), c("sigma", "df"), list(df = 300)),
   case(list(formula = "hit ~ x + z", family = "bernoulli"), line, function(p)
-    sum(plogis((2 * d$hit - 1) * eta(p), log.p = TRUE)) + defaults(p), far = list(z = 200)),
-  case(list(formula = "g ~ x + z + (1 | f)", family = "bernoulli"), c(line, "sd(f)", levels_of("f")), function(p)
+    sum(plogis((2 * d$hit - 1) * eta(p), log.p = TRUE)), far = list(z = 200)),
+  case(list(formula = "g ~ x + z + (1 | f)", family = "bernoulli", priors = list(group_sd = "exponential(2)")),
+       c(line, "sd(f)", levels_of("f")), function(p)
     # Not centred: the density is that of the effects over their standard deviation.
-    sum(dbinom(d$g == "b", 1, plogis(eta(p) + effect(p, "f")), TRUE)) + defaults(p) + spread(p, "f") +
+    sum(dbinom(d$g == "b", 1, plogis(eta(p) + effect(p, "f")), TRUE)) + spread(p, "f", 2) +
       3 * log(p["sd(f)"]), "sd(f)"),
   case(list(formula = "cbind(count, miss) ~ x + z", family = "binomial"), line, function(p)
-    sum(dbinom(d$count, d$count + d$miss, plogis(eta(p)), TRUE)) + defaults(p)),
+    sum(dbinom(d$count, d$count + d$miss, plogis(eta(p)), TRUE))),
   case(list(formula = "count ~ x + z + offset(log(w))", family = "poisson"), line, function(p)
-    sum(dpois(d$count, d$w * exp(eta(p)), TRUE)) + defaults(p)),
-  case(list(formula = "count ~ x + z", family = "negative_binomial", priors = list(dispersion = "flat")),
+    sum(dpois(d$count, d$w * exp(eta(p)), TRUE))),
+  case(list(formula = "count ~ x + z", family = "negative_binomial", priors = list(dispersion = "uniform(0, 1e7)")),
        c(line, "dispersion"), function(p)
-    sum(dnbinom(d$count, size = p["dispersion"], mu = exp(eta(p)), log = TRUE)) + defaults(p), "dispersion",
+    sum(dnbinom(d$count, size = p["dispersion"], mu = exp(eta(p)), log = TRUE)), "dispersion",
     list(dispersion = 1e6))
 ), "densities.json")
+
+# Labels in the order of their levels.
+labels <- c(
+  "<18", "18-64", "65+", ">90", "Ávila", "Basel", "avila", "Zürich", "zoo", "Örebro", "Oslo", "a b", "ab", "a-c", "a_a",
+  "a.d", "A", "a", "B", "b", "é", "e", "f", "(0,10]", "[5,9)", "10 mg", "2 mg", "_x", "ß", "st", "Łódź", "Lyon", "Ωmega",
+  "Москва", "東京", "x10", "x2", "$5k", "-", "~50"
+)
+writeLines(jsonlite::toJSON(levels(factor(labels))), "levels.json")

@@ -225,7 +225,7 @@ impl<'a> Newton<'a> {
         if slope(high) >= 0.0 {
             return None;
         }
-        while high - low > 1e-4 {
+        while high - low > 1e-5 {
             let middle = 0.5 * (low + high);
             *(if slope(middle) > 0.0 { &mut low } else { &mut high }) = middle;
         }

@@ -72,6 +72,26 @@ fn bad_formulas_are_refused_with_the_cause() {
     );
 }
 
+#[test]
+fn what_formulas_lack_is_named_with_the_way_to_get_it() {
+    for (options, words) in [
+        (json!({"formula": "y ~ x + (1 + x | g)"}), "varying slopes are not supported"),
+        (json!({"formula": "y ~ x + (x + 1 | g)"}), "varying slopes are not supported"),
+        (json!({"formula": "y ~ x + (0 + x || g)"}), "varying slopes are not supported"),
+        (json!({"formula": "y ~ s(x, k = 5)"}), "splines and smooth terms, as in `s(...)`, are not supported"),
+        (json!({"formula": "y ~ splines::ns(x, df = 3)"}), "splines"),
+        (json!({"formula": "y | weights(w) ~ x"}), "weights, as in"),
+        (json!({"formula": "count | trials(miss) ~ x"}), "cbind(successes, failures)"),
+        (json!({"formula": "y ~ poly(x, 2)"}), "I(x^2)"),
+        (json!({"formula": "y ~ sinh(x)"}), "unknown function `sinh`; use one of"),
+        (json!({"family": "beta_binomial"}), "the family `beta_binomial` is not supported"),
+    ] {
+        let message = regression(options).err().unwrap().to_string();
+        assert!([words, "brms", "Bambi"].iter().all(|words| message.contains(words)), "{message}");
+        assert!(!message.contains("did you mean"), "{message}");
+    }
+}
+
 /// Splices pieces of the `seeds`, and awkward tokens, into one of them.
 fn mutate(seeds: &[&str], random: &mut Random) -> String {
     const TOKENS: [&str; 20] = [

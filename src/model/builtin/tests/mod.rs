@@ -1,6 +1,8 @@
 //! Checks that every model must pass: gradients, extreme values, and draws against exact marginals.
 
 mod formulas;
+mod labels;
+mod priors;
 mod regressions;
 mod targets;
 
@@ -31,6 +33,14 @@ fn data_of(model: &dyn Model) -> Value {
 
 fn make<O: DeserializeOwned, M>(build: fn(&O, &mut Context) -> Result<M>, options: Value) -> Result<M> {
     build(&serde_json::from_value(options).map_err(Error::new)?, &mut Context::new(fixtures()))
+}
+
+/// A regression on a file with these `contents`.
+fn regression_on(contents: &str, mut options: Value) -> Result<super::regression::Regression> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, contents).unwrap();
+    options["data"] = serde_json::json!(file.path());
+    regressions::regression(options)
 }
 
 #[track_caller]

@@ -135,9 +135,10 @@ fn gibbs_takes_any_prior_but_exact_does_not() {
         let error = density_error(&sample(&model, model.gibbs().unwrap(), 40_000), &model);
         assert!(error < TOLERANCE, "{prior}: {error}");
     }
-    let improper = regression(json!({"simulate": {"n": 3}, "priors": {"x": "flat", "sigma": "flat"}})).unwrap();
-    assert_refused(improper.exact(), "improper");
-    assert_refused(regression(json!({"formula": "I(2 * x) ~ x"})).unwrap().exact(), "perfectly");
+    let heavy = regression(json!({"simulate": {"n": 4}, "priors": {"x": "flat", "sigma": "flat"}})).unwrap();
+    assert_refused(heavy.exact(), "heavy tails");
+    let perfect = regression(json!({"formula": "I(2 * x) ~ x", "priors": {"sigma": "inv_gamma(2, 1)"}}));
+    assert_refused(perfect.unwrap().exact(), "perfectly");
     assert_refused(regression(json!({"family": "student_t"})).unwrap().gibbs(), "only a Gaussian");
 }
 
