@@ -7,7 +7,7 @@ use std::time::Duration;
 use criterion::{Criterion, SamplingMode};
 use mcmcbench::diagnostics::{mixing, summarize};
 use mcmcbench::draws::{Columns, Draws};
-use mcmcbench::formats::table::Table;
+use mcmcbench::formats::table::DataTable;
 use mcmcbench::formats::{DrawsFormat, draws_paths, read_draws, write_draws};
 use mcmcbench::random::{Random, Seed};
 
@@ -52,7 +52,7 @@ fn files(criterion: &mut Criterion) {
         let jobs: [(&str, &dyn Fn()); 3] = [
             ("write", &|| drop(write(format))),
             ("read", &|| drop(read_draws(&paths).unwrap())),
-            ("table", &|| drop(Table::read(&paths[0]).unwrap())),
+            ("table", &|| drop(DataTable::read(&paths[0]).unwrap())),
         ];
         for (name, job) in jobs.into_iter().filter(|(name, _)| *name != "table" || format == DrawsFormat::Csv) {
             group.sampling_mode(SamplingMode::Flat).bench_function(format!("{name}_{format:?}"), |bencher| {

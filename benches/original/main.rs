@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use criterion::Criterion;
-use mcmcbench::formats::table::Table;
+use mcmcbench::formats::table::DataTable;
 use mcmcbench::internal::machine::{Host, cores};
 use mcmcbench::model::Control;
 use mcmcbench::{Plan, Registry, Study, run::Options};
@@ -70,7 +70,8 @@ fn groups() -> Vec<(&'static str, Vec<Contestant<'static>>)> {
 
     let (plan, study) = shipped("regression", json!({ "iterations": plain::ITERATIONS, "warmup_fraction": 0.01 }));
     let data = project_file("configs/data/line.csv");
-    let line = plain::Line::new(&Table::read(&data).unwrap(), study["models"][0]["priors"]["sigma"].as_f64().unwrap());
+    let line =
+        plain::Line::new(&DataTable::read(&data).unwrap(), study["models"][0]["priors"]["sigma"].as_f64().unwrap());
     let metropolis = [
         one_chain(plan),
         Contestant::new("plain Rust loop", move || line.metropolis()),

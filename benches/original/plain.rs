@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use mcmcbench::formats::table::Table;
+use mcmcbench::formats::table::DataTable;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::{ChiSquared, Distribution, StandardNormal};
@@ -38,7 +38,7 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn new(table: &Table, noise: f64) -> Self {
+    pub fn new(table: &DataTable, noise: f64) -> Self {
         let (x, y) = (table.numbers("x").unwrap(), table.numbers("y").unwrap());
         let sum = |f: fn(f64, f64) -> f64| x.iter().zip(y.iter()).map(|(&x, &y)| f(x, y)).sum();
         Self {

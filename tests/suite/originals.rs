@@ -1,7 +1,7 @@
 //! The two original runs: replayed from R's variates, and run long against their exact posteriors.
 
 use mcmcbench::draws::{Columns, Draws};
-use mcmcbench::formats::table::Table;
+use mcmcbench::formats::table::DataTable;
 use mcmcbench::internal::Walk;
 use mcmcbench::internal::normal::{self, Normal};
 use mcmcbench::model::{Block, Context, Control, Space, Target};
@@ -18,7 +18,7 @@ const LINE_POSTERIOR: [(f64, f64); 2] = [(-1.60096556, 0.31502058), (1.98089963,
 
 /// A column of a replay file, without its first row, the start.
 fn replay(file: &str, column: &str) -> Vec<f64> {
-    Table::read(&project_file(&format!("tests/data/originals/{file}_replay.csv"))).unwrap().numbers(column).unwrap()
+    DataTable::read(&project_file(&format!("tests/data/originals/{file}_replay.csv"))).unwrap().numbers(column).unwrap()
         [1..]
         .to_vec()
 }
@@ -121,7 +121,7 @@ fn saving_the_warm_up_gives_the_originals_101_001_rows_and_changes_no_draw() {
     (study["chains"], study["replicates"], study["samplers"]) = (1.into(), 1.into(), json!([{ "kind": "gibbs" }]));
     let file = format!("out/draws/{}.csv", sandbox.run(&study, &["--save-draws"])["runs"][0]["id"].as_str().unwrap());
     let in_memory = draws(&plan(&Registry::default(), &study), 0);
-    let column = |name| Table::read(&sandbox.path(&file)).unwrap().numbers(name).unwrap().to_vec();
+    let column = |name| DataTable::read(&sandbox.path(&file)).unwrap().numbers(name).unwrap().to_vec();
     assert_eq!(column("y_next"), in_memory.chains()[0].column(3));
 
     sandbox.run(&study, &["--save-draws", "--save-warmup"]);
@@ -150,7 +150,7 @@ fn the_r_baseline_gives_the_replay_rows() {
         .arg("1001")
         .output()
         .unwrap();
-    let rows = Table::read(&Sandbox::new().write("rows.csv", output.stdout)).unwrap();
+    let rows = DataTable::read(&Sandbox::new().write("rows.csv", output.stdout)).unwrap();
     for name in ["mu", "sigma2", "sigma", "y_next"] {
         assert_rows_match(&rows.numbers(name).unwrap()[1..], &replay("gibbs", name));
     }

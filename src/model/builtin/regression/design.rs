@@ -121,6 +121,16 @@ impl Design {
         self.trials.as_ref().map_or(1.0, |trials| trials[row])
     }
 
+    /// The names of these `columns` for a message, without the tail of a long list.
+    pub fn list(&self, mut columns: impl Iterator<Item = usize>) -> String {
+        const LISTED: usize = 20;
+        let names: Vec<_> = columns.by_ref().take(LISTED).map(|column| format!("`{}`", self.names[column])).collect();
+        match columns.count() {
+            0 => names.join(", "),
+            more => format!("{} and {more} more", names.join(", ")),
+        }
+    }
+
     /// A hash of every name and number, which is the same however the file and the formula spell them.
     pub fn digest(&self) -> String {
         let Self { names, columns, intercept, response, trials, offset, groupings, notes: _ } = self;

@@ -222,7 +222,7 @@ impl<'a> Newton<'a> {
             size * (histogram.log_rising(size).1 + self.design.response.iter().zip(&means).map(row).sum::<f64>())
         };
         let (mut low, mut high) = (-15.0, dot(&means, &means).sqrt().ln_1p());
-        if slope(high) >= 0.0 {
+        if !high.is_finite() || slope(high) >= 0.0 {
             return None;
         }
         while high - low > 1e-5 {

@@ -39,7 +39,6 @@ use crate::draws::Columns;
 use crate::model::{Context, Density, Description, Inverse, Kernel, Marginal, Model, Parameter, Point, Scatter};
 use crate::random::Random;
 use crate::support::error::{Error, Result};
-use crate::support::text::clipped;
 use blocked::Blocked;
 use conjugate::Conjugate;
 use data::Data;
@@ -246,8 +245,7 @@ impl Regression {
             least_squares.extend(self.layout.selection.free.iter().map(fitted));
         }
         if !self.fit.unbounded.is_empty() {
-            let names: Vec<String> = self.fit.unbounded.iter().map(|&column| format!("`{}`", names[column])).collect();
-            let names = clipped(&names.join(", "), 300).into_owned();
+            let names = self.data.design.list(self.fit.unbounded.iter().copied());
             notes.push(format!("The outcomes are separated, so only the priors bound {names}."));
         }
         notes.extend(conflict::notes(&self.layout, &self.fit, &self.dependencies));

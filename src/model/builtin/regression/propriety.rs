@@ -60,10 +60,10 @@ fn require_bounded(data: &Data, flat: &[usize], context: &mut Context) -> Result
     if fit.unbounded.is_empty() {
         return Ok(());
     }
-    let names: Vec<String> = fit.unbounded.iter().map(|&column| format!("`{}`", data.design.names[column])).collect();
+    let names = data.design.list(fit.unbounded.iter().copied());
     let is_constant = data.design.response.iter().all(|&y| y == data.design.response[0]);
     let cause = if is_constant { "the response is constant" } else { "the outcomes are separated" };
-    Err(improper(format!("{cause}, so under flat priors nothing bounds {}", names.join(", ")))
+    Err(improper(format!("{cause}, so under flat priors nothing bounds {names}"))
         .fix("give a proper prior, such as `normal(0, 2.5)`")
         .at("priors"))
 }

@@ -50,6 +50,14 @@ fn separation_is_found_among_many_rows_and_not_where_they_overlap() {
 }
 
 #[test]
+fn an_offset_that_overflows_the_fit_leaves_the_defaults_flat() {
+    for family in ["poisson", "negative_binomial"] {
+        let notes = notes(regression(json!({"formula": "count ~ x + offset(1e6 * z)", "family": family})));
+        assert!(notes.contains("; x ~ flat by default") && !notes.contains("separated"), "{notes}");
+    }
+}
+
+#[test]
 fn improper_posteriors_are_refused_and_their_proper_neighbours_are_not() {
     for (formula, family, key, improper, proper, words) in [
         ("I(none + 0.3) ~ x", "gaussian", "sigma", "exponential(1)", "lognormal(0, 1)", "the response is constant"),
