@@ -2,7 +2,7 @@
 //!
 //! A prior conflicts with the data if it makes their estimate, error included, a surprise.
 
-use super::fit::{Estimate, Fit};
+use super::fit::{Fit, PointEstimate};
 use super::layout::ParameterLayout;
 use super::prior::Prior;
 use super::triangle::Dependency;
@@ -20,14 +20,14 @@ pub fn notes(layout: &ParameterLayout, fit: &Fit, dependencies: &[Dependency]) -
     let coefficients = layout.selection.free.iter().enumerate();
     let coefficients = coefficients.filter_map(|(index, column)| Some((index, *estimates.get(column)?)));
     let spread = layout.sigma.index().or(layout.shape.index()).zip(fit.spread);
-    let compared: Vec<(usize, Estimate)> =
+    let compared: Vec<(usize, PointEstimate)> =
         coefficients.chain(spread).filter(|&(index, _)| layout.priors[index] != Prior::Flat).collect();
 
     let least = EACH.min(TOGETHER / compared.len() as f64);
     let mut conflicts = compared.iter().filter(|&&(index, estimate)| {
         tail_probability(layout.priors[index], layout.parameters[index].support.lower, estimate) < least
     });
-    let note = |&(index, Estimate { value, error }): &(usize, Estimate)| {
+    let note = |&(index, PointEstimate { value, error }): &(usize, PointEstimate)| {
         let (name, prior) = (&layout.parameters[index].name, layout.priors[index]);
         let (value, error) = (significant(value, 4), significant(error, 2));
         format!(
@@ -41,7 +41,7 @@ pub fn notes(layout: &ParameterLayout, fit: &Fit, dependencies: &[Dependency]) -
 }
 
 /// The chance of an estimate this far out on its side, under the `prior` cut off at `lower`.
-fn tail_probability(prior: Prior, lower: f64, Estimate { value, error }: Estimate) -> f64 {
+fn tail_probability(prior: Prior, lower: f64, PointEstimate { value, error }: PointEstimate) -> f64 {
     let cut = prior.cdf(lower);
     let (mut below, mut total) = (0.0, 0.0);
     for z in (-120..=120).map(|step| f64::from(step) / 20.0) {

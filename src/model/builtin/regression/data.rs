@@ -14,7 +14,7 @@ use crate::model::Context;
 use crate::support::error::{Error, Result};
 
 /// A design with its summaries.
-pub struct Data {
+pub struct Dataset {
     pub design: Design,
     pub family: Family,
     /// Stands for every name and number of the design.
@@ -29,7 +29,7 @@ pub struct Data {
     pub level: f64,
     /// The square root of the response's sum of squares.
     pub response_length: f64,
-    cells: OnceLock<Cells>,
+    cells: OnceLock<CellSplit>,
 }
 
 /// Which of a design's columns have a coefficient to find, and which a given one.
@@ -47,7 +47,7 @@ pub struct Fixed {
 }
 
 /// The rows, split by the combinations of groups that occur.
-pub struct Cells {
+pub struct CellSplit {
     /// The factor of the rows less the means of their cells.
     pub within: Triangle,
     /// Those means, weighted by the cells' sizes.
@@ -67,7 +67,7 @@ impl Selection {
     }
 }
 
-impl Data {
+impl Dataset {
     /// Reads or simulates the data, unless an earlier entry of the study has.
     pub fn load(options: &Options, context: &mut Context) -> Result<Arc<Self>> {
         let Options { formula, family, .. } = options;
@@ -126,8 +126,8 @@ impl Data {
     }
 
     /// For a continuous response with varying intercepts.
-    pub fn cells(&self) -> &Cells {
-        self.cells.get_or_init(|| Cells::new(&self.design.observations()))
+    pub fn cells(&self) -> &CellSplit {
+        self.cells.get_or_init(|| CellSplit::new(&self.design.observations()))
     }
 }
 
@@ -140,7 +140,7 @@ fn link(family: Family, total: f64, trials: f64, rows: f64) -> f64 {
     }
 }
 
-impl Cells {
+impl CellSplit {
     fn new(data: &Observations) -> Self {
         let (cells, first_rows) = Factor::cross(&data.groups);
         let sizes = Factor::sizes(&cells, first_rows.len());

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::data::Data;
+use super::data::Dataset;
 use super::fit::Fit;
 use super::prior::Prior;
 
 pub struct Defaults<'a> {
-    data: &'a Data,
+    data: &'a Dataset,
     /// The columns whose coefficients need a proper prior.
     undetermined: BTreeSet<usize>,
     /// The scale of the response on that of the link.
@@ -16,7 +16,7 @@ pub struct Defaults<'a> {
 
 impl<'a> Defaults<'a> {
     /// `aliased` are the columns that depend on those of the `fit`.
-    pub fn new(data: &'a Data, fit: &Fit, aliased: impl Iterator<Item = usize>) -> Self {
+    pub fn new(data: &'a Dataset, fit: &Fit, aliased: impl Iterator<Item = usize>) -> Self {
         let mut undetermined: BTreeSet<usize> = aliased.chain(fit.unbounded.iter().copied()).collect();
         if fit.freedom == 0 && data.family.is_continuous() {
             // Any response would be fitted perfectly, so nothing tells signal from noise.

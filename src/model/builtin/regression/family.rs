@@ -222,14 +222,14 @@ pub fn log_rising(a: f64, m: f64) -> (f64, f64) {
 
 /// A histogram of counts, from which Σ [`log_rising`] (dispersion, count) costs a logarithm per distinct count.
 #[derive(Debug, Default)]
-pub struct Histogram {
+pub struct CountFrequencies {
     /// How many counts exceed 0, 1, 2, …
     exceeding: Vec<f64>,
     /// For each large count, its excess over [`STIRLING`] and its frequency.
     large: Vec<(f64, f64)>,
 }
 
-impl Histogram {
+impl CountFrequencies {
     pub fn new(counts: &[f64]) -> Self {
         let mut sorted = counts.to_vec();
         sorted.sort_unstable_by(f64::total_cmp);

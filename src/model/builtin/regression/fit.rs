@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::data::{Data, Selection};
+use super::data::{Dataset, Selection};
 use super::design::Design;
-use super::family::{Family, Histogram};
+use super::family::{CountFrequencies, Family};
 use super::triangle::Triangle;
 use crate::math::vector::{add_scaled, dot};
 use crate::model::Context;
@@ -23,7 +23,7 @@ const ROBUST_DF: f64 = 4.0;
 
 /// An estimate with its standard error.
 #[derive(Debug, Clone, Copy)]
-pub struct Estimate {
+pub struct PointEstimate {
     pub value: f64,
     pub error: f64,
 }
@@ -31,7 +31,7 @@ pub struct Estimate {
 /// A fit of linearly independent columns. Varying intercepts only widen its errors.
 pub struct Fit {
     /// By the design's column, for those that the data determine.
-    pub estimates: HashMap<usize, Estimate>,
+    pub estimates: HashMap<usize, PointEstimate>,
     /// The columns whose coefficients can run off to infinity without lowering the likelihood.
     pub unbounded: BTreeSet<usize>,
     /// By the design's column, the least-squares fit of the response on the scale of the link.
@@ -41,15 +41,15 @@ pub struct Fit {
     /// The residual standard deviation of `least_squares`; 0 for a perfect fit.
     pub residual_sd: f64,
     /// `sigma` or `dispersion`, where this fit estimates it.
-    pub spread: Option<Estimate>,
+    pub spread: Option<PointEstimate>,
 }
 
 impl Fit {
-    pub fn shared(data: &Data, selection: &Selection, context: &mut Context) -> Result<Arc<Self>> {
+    pub fn shared(data: &Dataset, selection: &Selection, context: &mut Context) -> Result<Arc<Self>> {
         data.shared(context, selection, || Self::new(data, selection))
     }
 
-    fn new(data: &Data, selection: &Selection) -> Self {
+    fn new(data: &Dataset, selection: &Selection) -> Self {
         let factor = selection.of(&data.factor);
         let freedom = data.rows().saturating_sub(selection.free.len());
         let is_perfect = freedom == 0 || factor.fits_perfectly(0.0);
@@ -65,7 +65,8 @@ impl Fit {
         let mut newton = Newton::new(&data.design, selection, start);
         let (objective, information) = match data.family {
             Family::Gaussian => {
-                fit.spread = Some(Estimate { value: residual_sd, error: residual_sd / (2.0 * freedom as f64).sqrt() });
+                fit.spread =
+                    Some(PointEstimate { value: residual_sd, error: residual_sd / (2.0 * freedom as f64).sqrt() });
                 (Objective::Normal { sigma: residual_sd }, factor.scaled(residual_sd.recip()))
             }
             Family::StudentT => {
@@ -91,7 +92,7 @@ impl Fit {
         let variances = newton.variances(objective, &information);
         for ((&column, &value), variance) in selection.free.iter().zip(&newton.coefficients).zip(variances) {
             if !fit.unbounded.contains(&column) && variance.is_normal() {
-                fit.estimates.insert(column, Estimate { value, error: variance.sqrt() });
+                fit.estimates.insert(column, PointEstimate { value, error: variance.sqrt() });
             }
         }
         fit.spread = fit.spread.filter(|_| data.design.groupings.is_empty());
@@ -213,8 +214,8 @@ impl<'a> Newton<'a> {
     }
 
     /// The negative binomial's dispersion at the current means, unless the counts vary no more than Poisson's.
-    fn dispersion(&self) -> Option<Estimate> {
-        let (histogram, means) = (Histogram::new(&self.design.response), self.eta.iter().map(|eta| eta.exp()));
+    fn dispersion(&self) -> Option<PointEstimate> {
+        let (histogram, means) = (CountFrequencies::new(&self.design.response), self.eta.iter().map(|eta| eta.exp()));
         let means: Vec<f64> = means.collect();
         let slope = |logarithm: f64| {
             let size = logarithm.exp();
@@ -230,7 +231,7 @@ impl<'a> Newton<'a> {
             *(if slope(middle) > 0.0 { &mut low } else { &mut high }) = middle;
         }
         let curvature = (slope(low - 0.01) - slope(low + 0.01)) / 0.02;
-        (curvature > 0.0).then(|| Estimate { value: low.exp(), error: low.exp() / curvature.sqrt() })
+        (curvature > 0.0).then(|| PointEstimate { value: low.exp(), error: low.exp() / curvature.sqrt() })
     }
 
     /// The sampling variance of each coefficient.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use super::data::{Data, Fixed, Selection};
+use super::data::{Dataset, Fixed, Selection};
 use super::defaults::Defaults;
 use super::design::{Design, Grouping};
 use super::family::Family;
@@ -44,7 +44,7 @@ impl Slot {
 }
 
 /// One grouping's parameters.
-pub struct Group {
+pub struct GroupParameters {
     pub sd: Slot,
     pub effects: Range<usize>,
 }
@@ -60,7 +60,7 @@ pub struct ParameterLayout {
     pub sigma: Slot,
     /// `df` or `dispersion`.
     pub shape: Slot,
-    pub groups: Vec<Group>,
+    pub groups: Vec<GroupParameters>,
     pub centered: bool,
     /// The scale of the linear predictor.
     pub scale: f64,
@@ -139,7 +139,7 @@ pub fn select(given: &[Option<Prior>]) -> Selection {
 }
 
 impl ParameterLayout {
-    pub fn new(data: &Data, fit: &Fit, mut chooser: Chooser, defaults: &Defaults, centered: bool) -> Result<Self> {
+    pub fn new(data: &Dataset, fit: &Fit, mut chooser: Chooser, defaults: &Defaults, centered: bool) -> Result<Self> {
         let (design, family) = (&data.design, data.family);
         let given = chooser.coefficients(design);
         let selection = select(&given);
@@ -186,7 +186,7 @@ impl ParameterLayout {
         }
         for Grouping { name, .. } in &design.groupings {
             let sd = positive(&mut layout, &format!("sd({name})"), "group_sd", scale_prior)?;
-            layout.groups.push(Group { sd, effects: 0..0 });
+            layout.groups.push(GroupParameters { sd, effects: 0..0 });
         }
         layout.variables = layout.parameters.clone();
         for (Grouping { name, factor, .. }, group) in design.groupings.iter().zip(&mut layout.groups) {

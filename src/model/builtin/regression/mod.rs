@@ -41,7 +41,7 @@ use crate::random::Random;
 use crate::support::error::{Error, Result};
 use blocked::Blocked;
 use conjugate::Conjugate;
-use data::Data;
+use data::Dataset;
 use defaults::Defaults;
 use design::Design;
 use fit::Fit;
@@ -74,7 +74,7 @@ pub struct Options {
 /// The posterior of a regression.
 pub struct Regression {
     formula: Formula,
-    data: Arc<Data>,
+    data: Arc<Dataset>,
     layout: ParameterLayout,
     /// Of the free columns and the response less all else.
     factor: Arc<Factored>,
@@ -88,7 +88,7 @@ pub struct Regression {
 
 /// Reads the data and prepares the posterior.
 pub fn build(options: &Options, context: &mut Context) -> Result<Regression> {
-    let data = Data::load(options, context)?;
+    let data = Dataset::load(options, context)?;
     let mut chooser = Chooser::new(&options.priors);
     let given = chooser.coefficients(&data.design);
     let mut independent = layout::select(&given);

@@ -4,7 +4,7 @@
 //! is still in the nearest cache when its slopes are multiplied back into it.
 
 use super::design::Observations;
-use super::family::{CHUNKS, Family, Histogram, RowLikelihood, Sums, Tile, log_rising};
+use super::family::{CHUNKS, CountFrequencies, Family, RowLikelihood, Sums, Tile, log_rising};
 use super::layout::ParameterLayout;
 use crate::math::elementary::ln_unchecked;
 use crate::math::padded::Chunk;
@@ -27,7 +27,7 @@ pub struct Tiles {
     predictors: usize,
     /// Per tile and grouping, the parameter that is each row's intercept.
     groups: Vec<[u32; ROWS]>,
-    counts: Histogram,
+    counts: CountFrequencies,
 }
 
 impl Tiles {
@@ -54,8 +54,11 @@ impl Tiles {
                 groups.push(std::array::from_fn(|place| group.effects.start as u32 + code(place)));
             }
         }
-        let counts =
-            if family == Family::NegativeBinomial { Histogram::new(&data.response) } else { Histogram::default() };
+        let counts = if family == Family::NegativeBinomial {
+            CountFrequencies::new(&data.response)
+        } else {
+            CountFrequencies::default()
+        };
         let (width, has_offset, predictors) = (columns.len(), data.offset.is_some(), layout.selection.free.len());
         Self { family, rows, values, width, has_offset, predictors, groups, counts }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::data::Data;
+use super::data::Dataset;
 use super::family::Family;
 use super::layout::{ParameterLayout, Slot};
 use super::pass::{Pass, Tiles};
@@ -52,7 +52,12 @@ struct Priors {
 
 impl LogPosterior {
     /// `factor` is that of the free columns and the response less all else.
-    pub fn new(data: &Data, factor: &Arc<Factored>, layout: &ParameterLayout, context: &mut Context) -> Result<Self> {
+    pub fn new(
+        data: &Dataset,
+        factor: &Arc<Factored>,
+        layout: &ParameterLayout,
+        context: &mut Context,
+    ) -> Result<Self> {
         let (family, selection) = (data.family, &layout.selection);
         let mut normals: Vec<_> = layout.coefficient_priors().iter().map(|prior| prior.normal_part()).collect();
         // Of the priors, tiles depend only on which parameters they leave free.

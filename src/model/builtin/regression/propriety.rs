@@ -1,6 +1,6 @@
 //! Refuses the posteriors that are known to be improper. Their draws can look converged and mean nothing.
 
-use super::data::{Data, Selection};
+use super::data::{Dataset, Selection};
 use super::design::Grouping;
 use super::fit::Fit;
 use super::layout::{ParameterLayout, Slot};
@@ -9,7 +9,7 @@ use crate::model::Context;
 use crate::support::error::{Error, Result};
 
 /// `fit` is that of the free columns.
-pub fn require_proper(data: &Data, layout: &ParameterLayout, fit: &Fit, context: &mut Context) -> Result<()> {
+pub fn require_proper(data: &Dataset, layout: &ParameterLayout, fit: &Fit, context: &mut Context) -> Result<()> {
     let columns = layout.selection.free.iter().zip(&layout.priors);
     let flat: Vec<usize> = columns.filter(|(_, prior)| **prior == Prior::Flat).map(|(&column, _)| column).collect();
     if let Some(dependency) = data.factor.dependencies(&flat).first() {
@@ -55,7 +55,7 @@ fn improper(cause: String) -> Error {
 }
 
 /// Refuses separation among the columns with `flat` priors.
-fn require_bounded(data: &Data, flat: &[usize], context: &mut Context) -> Result<()> {
+fn require_bounded(data: &Dataset, flat: &[usize], context: &mut Context) -> Result<()> {
     let fit = Fit::shared(data, &Selection { free: flat.to_vec(), fixed: Vec::new() }, context)?;
     if fit.unbounded.is_empty() {
         return Ok(());
@@ -69,7 +69,7 @@ fn require_bounded(data: &Data, flat: &[usize], context: &mut Context) -> Result
 }
 
 /// At least the power at which the likelihood falls as the grouping's standard deviation grows.
-fn spare_groups(data: &Data, grouping: &Grouping, flat: &[usize]) -> usize {
+fn spare_groups(data: &Dataset, grouping: &Grouping, flat: &[usize]) -> usize {
     let (design, codes) = (&data.design, &grouping.factor.codes);
     // A flat coefficient of a column that is constant within groups takes the place of one group.
     let is_between = |&&column: &&usize| {
@@ -90,7 +90,7 @@ fn spare_groups(data: &Data, grouping: &Grouping, flat: &[usize]) -> usize {
 }
 
 /// If the model can leave no residual, at least how many rows it has beyond those that it needs for that.
-fn spare_rows_of_perfect_fit(data: &Data, layout: &ParameterLayout, fit: &Fit) -> Option<usize> {
+fn spare_rows_of_perfect_fit(data: &Dataset, layout: &ParameterLayout, fit: &Fit) -> Option<usize> {
     let free = &layout.selection.free;
     let allows = |column: usize, value: f64| {
         free.binary_search(&column).is_ok_and(|index| layout.parameters[index].support.contains(value))
