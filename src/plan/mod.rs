@@ -24,7 +24,7 @@ use crate::store::{Manifest, Pair, RunId};
 use crate::study::Study;
 use crate::support::error::Result;
 use crate::support::files::Snapshot;
-use crate::verdict::Design;
+use crate::verdict::Conditions;
 
 /// A validated study and its runs.
 pub struct Plan {
@@ -183,8 +183,8 @@ impl Plan {
         groups
     }
 
-    pub(crate) fn design(&self, run: Run) -> Design<'_> {
-        self.manifest.design(&self.manifest.pairs[run.pair], run.lengths)
+    pub(crate) fn conditions(&self, run: Run) -> Conditions<'_> {
+        self.manifest.conditions(&self.manifest.pairs[run.pair], run.lengths)
     }
 
     /// The files that `run` reads while it runs.

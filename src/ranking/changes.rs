@@ -162,7 +162,7 @@ impl<'a> Side<'a> {
         let runs = self.results.replicates(self.pair()).filter_map(|saved| saved.measured().transpose());
         Ok(Profile::new(
             &runs.collect::<Result<Vec<_>>>()?,
-            &self.results.design(self.pair()),
+            &self.results.conditions(self.pair()),
             &self.row.setting,
             |_| true,
         ))

@@ -124,7 +124,7 @@ impl Row {
         let (model, setting) = (&results.manifest.models[pair.model], &results.manifest.settings[pair.setting]);
         let runs: Vec<Measured> =
             results.replicates(pair).filter_map(|saved| saved.measured().transpose()).collect::<Result<_>>()?;
-        let (design, lengths) = (results.design(pair), results.lengths(pair));
+        let (conditions, lengths) = (results.conditions(pair), results.lengths(pair));
         let mut row = Self {
             pair: index,
             setting: if is_form { format!("{} on {}", setting.label, model.label) } else { setting.label.clone() },
@@ -134,7 +134,7 @@ impl Row {
             warmup: lengths.warmup(),
             draws: lengths.draws,
             thin: lengths.thin,
-            standing: judge_setting(&runs, &design),
+            standing: judge_setting(&runs, &conditions),
             ..Self::default()
         };
         row.add_figures(&Vec::from_iter(runs.iter().map(|run| &run.measures)), by);
@@ -151,8 +151,8 @@ impl Row {
         }
         // A form's own truth says nothing of whether it is the same posterior as the other forms.
         let is_unknown =
-            |variable: usize| is_form || (model.known < model.variables && design.known.truth(variable).is_none());
-        let profile = Profile::new(&runs, &design, &row.setting, is_unknown);
+            |variable: usize| is_form || (model.known < model.variables && conditions.known.truth(variable).is_none());
+        let profile = Profile::new(&runs, &conditions, &row.setting, is_unknown);
         let profile = if is_form { profile } else { profile.with_log_density(&runs, &row.setting) };
         Ok((row, profile))
     }

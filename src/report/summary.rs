@@ -194,9 +194,9 @@ impl<'a> ShownRun<'a> {
 
 /// The variables of a `run` of `pair` with their errors, and its curve.
 fn details(results: &Results, pair: &Pair, run: Measured) -> (IndexMap<String, ShownVariable>, Vec<CurvePoint>) {
-    let design = results.design(pair);
-    let errors = Vec::from_iter((0..run.details.variables.len()).map(|index| Errors::of(&run, index, &design)));
-    let curve = run.curve(design.known);
+    let conditions = results.conditions(pair);
+    let errors = Vec::from_iter((0..run.details.variables.len()).map(|index| Errors::of(&run, index, &conditions)));
+    let curve = run.curve(conditions.known);
     let variables = run.details.variables.into_iter().zip(errors);
     (
         variables

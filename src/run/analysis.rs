@@ -11,7 +11,7 @@ use crate::model::Control;
 use crate::plan::{Plan, Run, Scoring};
 use crate::sampler::{ChainStats, Sampled};
 use crate::verdict::thresholds::ESS_FAILING;
-use crate::verdict::{Design, Measured, judge_run};
+use crate::verdict::{Conditions, Measured, judge_run};
 
 /// About as many variables as a report can plot in all, and the most that it plots of one run.
 const SKETCHES_PER_STUDY: usize = 800;
@@ -46,12 +46,12 @@ impl Chains {
     }
 
     pub fn analyse(&self, plan: &Plan, index: usize) -> Analysed {
-        let (chains, design) = (self.draws.variable(index), plan.design(self.run));
+        let (chains, conditions) = (self.draws.variable(index), plan.conditions(self.run));
         if self.run.is_pilot() {
             return Analysed { variable: Variable::new(&chains, None, None), curve: Vec::new(), last_miss: None };
         }
-        let truth = design.known.truth(index);
-        let variable = Variable::new(&chains, design.superchains, truth);
+        let truth = conditions.known.truth(index);
+        let variable = Variable::new(&chains, conditions.superchains, truth);
         let last_miss =
             self.shows_burn_in().then(|| burn_in::last_miss(&self.checkpoints, index, truth, &variable.summary));
         Analysed { curve: curve::halvings(&chains, &variable.summary, truth), last_miss: last_miss.flatten(), variable }
@@ -59,7 +59,7 @@ impl Chains {
 
     /// Puts the `variables` together, and adds what is measured of them jointly.
     pub fn measure(&self, plan: &Plan, variables: Vec<Analysed>, wall_seconds: f64, control: &Control) -> Measured {
-        let (design, names) = (plan.design(self.run), self.draws.names());
+        let (conditions, names) = (plan.conditions(self.run), self.draws.names());
         let (variables, curves, misses): (Vec<_>, Vec<_>, Vec<_>) =
             variables.into_iter().map(|Analysed { variable, curve, last_miss }| (variable, curve, last_miss)).collect();
         let details = Details {
@@ -68,7 +68,7 @@ impl Chains {
                 &Vec::from_iter(variables.iter().map(|variable| variable.summary.distinct)),
             ),
             variables: names.iter().cloned().zip(variables).collect(),
-            against: design.known.fingerprint.clone(),
+            against: conditions.known.fingerprint.clone(),
             ..Details::default()
         };
         let mut measured = Measured::new(Measures::new(&self.stats, wall_seconds), details, None);
@@ -82,7 +82,7 @@ impl Chains {
         let misses = names.iter().zip(&misses).filter_map(|(name, miss)| Some((name, miss.as_ref()?)));
         measured.details.burn_in =
             self.shows_burn_in().then(|| burn_in::estimate(misses, &self.run.lengths.checkpoints()));
-        self.measure_jointly(plan, &design, &mut measured, control);
+        self.measure_jointly(plan, &conditions, &mut measured, control);
         measured
     }
 
@@ -91,10 +91,10 @@ impl Chains {
         self.draws.variable(variable).iter().map(|chain| mixing(&[chain]).ess_bulk).filter(|ess| ess.is_finite()).sum()
     }
 
-    fn measure_jointly(&self, plan: &Plan, design: &Design, measured: &mut Measured, control: &Control) {
-        let ess = design.assumed_ess().or(measured.least_ess().map(|(_, ess)| ess)).unwrap_or(0.0);
+    fn measure_jointly(&self, plan: &Plan, conditions: &Conditions, measured: &mut Measured, control: &Control) {
+        let ess = conditions.assumed_ess().or(measured.least_ess().map(|(_, ess)| ess)).unwrap_or(0.0);
         let Measured { details, constants, .. } = measured;
-        let spacing = Spacing::new(design.chains, design.draws, constants.len());
+        let spacing = Spacing::new(conditions.chains, conditions.draws, constants.len());
         if ess < ESS_FAILING || spacing.draws() < Spacing::FEWEST_DRAWS {
             details.score = Some(Err(Obstacle::TooFewDraws));
             return;
@@ -141,8 +141,8 @@ impl Chains {
         if self.run.is_pilot() {
             return None;
         }
-        let design = plan.design(self.run);
-        let judgement = judge_run(measured, &design, true);
+        let conditions = plan.conditions(self.run);
+        let judgement = judge_run(measured, &conditions, true);
         let has_diverged = measured.measures.trajectories.is_some_and(|paths| paths.divergences > 0);
         if self.run.replicate > 1 && judgement.findings.is_empty() && !has_diverged {
             return None;
@@ -157,7 +157,7 @@ impl Chains {
             early: &self.checkpoints,
             draws_follow: lengths.thin == 1 && self.checkpoints[0].rows() == lengths.dropped,
         };
-        let (verdicts, furthest) = judgement.by_variable(measured, &design);
+        let (verdicts, furthest) = judgement.by_variable(measured, &conditions);
         let mut order = worst_first(&summaries, &verdicts);
         // The variable that is furthest from the truth comes first, however well it mixes.
         order.sort_by_key(|&variable| Some(variable) != furthest);

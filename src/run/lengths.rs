@@ -98,15 +98,15 @@ fn setting(plan: &Plan, pair: usize) -> &Setting {
 
 impl Pilot {
     fn new(plan: &Plan, run: Run, factor: usize, saved: &Saved) -> Result<Option<Self>> {
-        let (Some(measured), design) = (saved.measured()?, plan.design(run)) else { return Ok(None) };
-        let judgement = judge_run(&measured, &design, false);
+        let (Some(measured), conditions) = (saved.measured()?, plan.conditions(run)) else { return Ok(None) };
+        let judgement = judge_run(&measured, &conditions, false);
         let is_fatal = |check| matches!(check, Check::NonFinite | Check::Stuck | Check::Copies | Check::Divergences);
         let rhat =
             measured.details.variables.values().map(|variable| variable.summary.mixing().rhat).fold(1.0, f64::max);
         // Chains that each mix well, and yet disagree, are in separate modes. No length mends that.
         let are_apart = rhat > RHAT_DISAGREEING && measured.details.ess_within_chains > Some(2.0 * ESS_FAILING);
         let counted = measured.measures.evaluations.density.unwrap_or(0) as f64;
-        let iterations = design.chains as f64 * design.iterations as f64;
+        let iterations = conditions.chains as f64 * conditions.iterations as f64;
         Ok(Some(Self {
             factor,
             ess: judgement.min_ess.max(1.0),

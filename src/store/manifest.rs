@@ -9,7 +9,7 @@ use crate::measure::Known;
 use crate::model::Description;
 use crate::sampler::Lengths;
 use crate::study::Swept;
-use crate::verdict::Design;
+use crate::verdict::Conditions;
 
 /// The number of the format of everything that is saved.
 pub const FORMAT: u32 = 2;
@@ -155,9 +155,9 @@ impl Manifest {
         self.models.iter().enumerate().map(first).collect()
     }
 
-    pub(crate) fn design(&self, pair: &Pair, lengths: Lengths) -> Design<'_> {
+    pub(crate) fn conditions(&self, pair: &Pair, lengths: Lengths) -> Conditions<'_> {
         let setting = &self.settings[pair.setting];
-        Design {
+        Conditions {
             known: &self.models[pair.model].truth,
             chains: setting.chains,
             draws: lengths.draws,

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Archive, Folder, Manifest, Pair, RunId, Saved};
 use crate::sampler::Lengths;
 use crate::support::error::{Error, Result};
-use crate::verdict::Design;
+use crate::verdict::Conditions;
 
 /// A study's saved runs.
 #[derive(Debug)]
@@ -78,7 +78,7 @@ impl Results {
         saved.or(pair.lengths).unwrap_or(self.manifest.settings[pair.setting].lengths())
     }
 
-    pub(crate) fn design(&self, pair: &Pair) -> Design<'_> {
-        self.manifest.design(pair, self.lengths(pair))
+    pub(crate) fn conditions(&self, pair: &Pair) -> Conditions<'_> {
+        self.manifest.conditions(pair, self.lengths(pair))
     }
 }

@@ -26,9 +26,9 @@ impl Default for Registry {
     fn default() -> Self {
         use Revision::Number;
         let models = vec![
-            model_kind("normal", Number(1), builtin::normal::build),
-            model_kind("regression", Number(1), builtin::regression::build),
-            model_kind("gaussian", Number(1), builtin::gaussian::build),
+            model_kind("normal", Number(2), builtin::normal::build),
+            model_kind("regression", Number(2), builtin::regression::build),
+            model_kind("gaussian", Number(2), builtin::gaussian::build),
             model_kind("funnel", Number(1), builtin::funnel::build),
             model_kind("banana", Number(1), builtin::banana::build),
             model_kind("student_t", Number(1), builtin::student_t::build),

@@ -9,7 +9,7 @@ use super::finding::{Difference, Statistic};
 use super::joint::of_log_density;
 use super::thresholds::{WARN_CHANCE, least};
 use super::truth::of_ess;
-use super::{Check, Design, Finding, Measured, Trouble, Verdict};
+use super::{Check, Conditions, Finding, Measured, Trouble, Verdict};
 use crate::diagnostics::Summary;
 use crate::math::tails::{beyond, normal_quantile};
 use crate::measure::truth::BODY;
@@ -77,11 +77,11 @@ fn estimates(summary: &Summary, is_constant: bool, run_ess: f64) -> [(f64, Uncer
 
 impl Profile {
     /// Pools the `wanted` variables of `runs`, the replicates of the setting with this `label`.
-    pub fn new(runs: &[Measured], design: &Design, label: &str, wanted: impl Fn(usize) -> bool) -> Self {
+    pub fn new(runs: &[Measured], conditions: &Conditions, label: &str, wanted: impl Fn(usize) -> bool) -> Self {
         let Some(first) = runs.first() else { return Self::default() };
         let owner: Arc<str> = label.into();
         let run_ess =
-            Vec::from_iter(runs.iter().map(|run| design.ess(run.least_ess().map_or(f64::NAN, |(_, ess)| ess))));
+            Vec::from_iter(runs.iter().map(|run| conditions.ess(run.least_ess().map_or(f64::NAN, |(_, ess)| ess))));
         let figures = |index: usize| {
             let summaries = || {
                 runs.iter().zip(&run_ess).filter_map(|(run, &ess)| {

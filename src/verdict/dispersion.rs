@@ -5,7 +5,7 @@ use super::evidence::{Pool, Uncertainty};
 use super::finding::{Culprit, Symptom, Witness};
 use super::thresholds::{ESS_FAILING, OVERDISPERSED, OVERSTATED, RHAT_WANTED, WARN_CHANCE};
 use super::truth::Against;
-use super::{Check, Design, Finding, Measured, Trouble, Verdict};
+use super::{Check, Conditions, Finding, Measured, Trouble, Verdict};
 use crate::diagnostics::Summary;
 use crate::math::tails::{ess_df, variance_ratio_beyond};
 
@@ -31,9 +31,9 @@ pub struct Dispersion {
 }
 
 /// Tests the ESS of `runs` together.
-pub fn check(runs: &[&Measured], design: &Design) -> Dispersion {
-    let variables = if design.superchains.is_some() { 0 } else { runs[0].details.variables.len() };
-    let excesses = Vec::from_iter((0..variables).flat_map(|variable| excesses(runs, variable, design)));
+pub fn check(runs: &[&Measured], conditions: &Conditions) -> Dispersion {
+    let variables = if conditions.superchains.is_some() { 0 } else { runs[0].details.variables.len() };
+    let excesses = Vec::from_iter((0..variables).flat_map(|variable| excesses(runs, variable, conditions)));
     let chance =
         |excess: &Excess| variance_ratio_beyond(excess.factor, excess.df, ess_df(excess.ess)) * excesses.len() as f64;
     let clearest = |wanted: &dyn Fn(&Excess) -> bool| {
@@ -63,11 +63,11 @@ pub fn check(runs: &[&Measured], design: &Design) -> Dispersion {
     Dispersion { finding, overstated: within.map_or(1.0, |(excess, _)| excess.factor) }
 }
 
-fn excesses(runs: &[&Measured], variable: usize, design: &Design) -> Vec<Excess> {
+fn excesses(runs: &[&Measured], variable: usize, conditions: &Conditions) -> Vec<Excess> {
     // A small ESS is itself too rough to test.
     let summaries = runs.iter().filter_map(|run| Some(&run.judged(variable)?.summary));
     let summaries = Vec::from_iter(summaries.filter(|summary| summary.least_ess() >= ESS_FAILING));
-    let (count, halves, half) = (summaries.len() as f64, 2.0 * design.chains as f64, (design.draws / 2) as f64);
+    let (count, halves, half) = (summaries.len() as f64, 2.0 * conditions.chains as f64, (conditions.draws / 2) as f64);
     let ess = summaries.iter().map(|summary| summary.least_ess()).sum();
     let excess = |witness, factor, df| Excess { variable, witness, factor, df, ess };
     // R-hat² − (n − 1)/n is the variance of the halves' means, and the ESS predicts halves/ESS for it.
@@ -85,7 +85,7 @@ fn excesses(runs: &[&Measured], variable: usize, design: &Design) -> Vec<Excess>
     if summaries.len() == runs.len() && summaries.iter().all(|summary| summary.has_telling_sd()) {
         let means = summaries.iter().map(|summary| (summary.mean, Uncertainty { error: summary.mcse_mean, df: 1.0 }));
         excesses.push(excess(Witness::Replicates, Pool::from_iter(means).dispersion(), count - 1.0));
-        if let Some(against) = Against::new(runs, variable, design, 1.0).filter(|against| against.truth.is_exact) {
+        if let Some(against) = Against::new(runs, variable, conditions, 1.0).filter(|against| against.truth.is_exact) {
             let squares: f64 = against.mean_errors().map(|(error, own)| (error / own.error).powi(2)).sum();
             excesses.push(excess(Witness::Truth, squares / count, count));
         }

@@ -6,7 +6,7 @@ use crate::measure::{CurvePoint, Details, Known, Measures, Variable, constants};
 
 /// How a setting's runs were made, and what is known of their model.
 #[derive(Debug, Clone, Copy)]
-pub struct Design<'a> {
+pub struct Conditions<'a> {
     pub known: &'a Known,
     pub chains: usize,
     /// Kept draws per chain.
@@ -19,7 +19,7 @@ pub struct Design<'a> {
     pub max_divergence_rate: f64,
 }
 
-impl Design<'_> {
+impl Conditions<'_> {
     /// Superchains too short for an ESS of their own count as one independent draw a chain.
     pub fn assumed_ess(&self) -> Option<f64> {
         self.superchains.filter(|_| self.draws < SHORTEST_CHAIN).map(|_| self.chains as f64)

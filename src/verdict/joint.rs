@@ -5,7 +5,7 @@ use super::evidence::{Pool, Subject, Tests, Uncertainty};
 use super::finding::Statistic;
 use super::thresholds::least;
 use super::truth::of_ess;
-use super::{Check, Design, Finding, Measured};
+use super::{Check, Conditions, Finding, Measured};
 use crate::measure::joint::{Joint, pairs};
 use crate::measure::{LogDensity, Truth};
 
@@ -15,19 +15,19 @@ const PRODUCT_SPREAD: f64 = 1.5;
 const FEWEST_SHARING: (usize, f64) = (8, 0.75);
 
 /// The worst joint error of `runs` together, whose ESS is `overstated` by this factor.
-pub fn check(runs: &[&Measured], design: &Design, overstated: f64) -> Option<Finding> {
+pub fn check(runs: &[&Measured], conditions: &Conditions, overstated: f64) -> Option<Finding> {
     let mut tests = Tests::default();
-    if let Some(known) = &design.known.joint {
-        dependence(runs, design, known, overstated, &mut tests);
+    if let Some(known) = &conditions.known.joint {
+        dependence(runs, conditions, known, overstated, &mut tests);
     }
-    if let Some(known) = design.known.log_density {
+    if let Some(known) = conditions.known.log_density {
         let own = runs.iter().filter_map(|run| run.details.log_density);
         let errors = own.map(|own| ((own.mean - known.mean) / known.sd, of_log_density(own, known.sd)));
         let miss = Pool::from_iter(errors).miss(of_log_density(known, known.sd));
         tests.add(Subject::all(Statistic::LogDensity), miss, least::LOG_DENSITY);
     }
-    shared(runs, design, Statistic::Mean, &mut tests);
-    shared(runs, design, Statistic::Sd, &mut tests);
+    shared(runs, conditions, Statistic::Mean, &mut tests);
+    shared(runs, conditions, Statistic::Sd, &mut tests);
     tests.finding(Check::Joint, |index| runs[0].name(index))
 }
 
@@ -36,14 +36,14 @@ pub fn of_log_density(log_density: LogDensity, unit: f64) -> Uncertainty {
     Uncertainty { error: log_density.error / unit, df: log_density.batches as f64 - 1.0 }
 }
 
-fn dependence(runs: &[&Measured], design: &Design, known: &Joint, overstated: f64, tests: &mut Tests) {
+fn dependence(runs: &[&Measured], conditions: &Conditions, known: &Joint, overstated: f64, tests: &mut Tests) {
     for (index, pair) in pairs(runs[0].details.variables.len()).enumerate() {
-        let known_ess = pair.map(|variable| design.known.truth(variable).map_or(f64::INFINITY, |truth| truth.ess));
+        let known_ess = pair.map(|variable| conditions.known.truth(variable).map_or(f64::INFINITY, |truth| truth.ess));
         let known_error = of_ess(PRODUCT_SPREAD, known_ess[0].min(known_ess[1]).min(known.draws as f64));
         let mut test = |statistic, value: &dyn Fn(&Joint) -> Option<f64>| {
             let error = |run: &&Measured| {
                 let (own, [one, other]) = (run.details.joint.as_ref()?, pair.map(|variable| run.judged(variable)));
-                let ess = design.ess(one?.summary.least_ess().min(other?.summary.least_ess())) / overstated;
+                let ess = conditions.ess(one?.summary.least_ess().min(other?.summary.least_ess())) / overstated;
                 Some((value(own)? - value(known)?, of_ess(PRODUCT_SPREAD, ess.min(own.draws as f64))))
             };
             let miss = Pool::from_iter(runs.iter().filter_map(error)).miss(known_error);
@@ -57,8 +57,8 @@ fn dependence(runs: &[&Measured], design: &Design, known: &Joint, overstated: f6
 }
 
 /// Tests the error of the mean or of the sd, averaged over the variables.
-fn shared(runs: &[&Measured], design: &Design, statistic: Statistic, tests: &mut Tests) {
-    let (known, is_sd) = (design.known, statistic == Statistic::Sd);
+fn shared(runs: &[&Measured], conditions: &Conditions, statistic: Statistic, tests: &mut Tests) {
+    let (known, is_sd) = (conditions.known, statistic == Statistic::Sd);
     // A summary's rounding could be shared by many variables.
     let is_testable = |truth: &Truth| {
         (truth.is_exact || known.has_reference_draws)
@@ -90,7 +90,7 @@ fn shared(runs: &[&Measured], design: &Design, statistic: Statistic, tests: &mut
     // An estimated sd is biased by about one over its ESS, and every variable shares that.
     let least_ess = runs
         .iter()
-        .filter_map(|run| Some(design.ess(run.least_ess()?.1)))
+        .filter_map(|run| Some(conditions.ess(run.least_ess()?.1)))
         .chain(truths.iter().map(|(_, truth)| truth.ess));
     let bias = 2.0 / least_ess.fold(f64::INFINITY, f64::min);
     let least = if is_sd { least::SHARED * least::SPREAD + bias } else { least::SHARED * least::SHIFT };

@@ -25,7 +25,7 @@ pub use convergence::{convergence, variable_verdicts};
 pub use evidence::Miss;
 pub use finding::{Basis, Cause, Check, Finding, Verdict};
 pub(crate) use finding::{Trouble, Unchecked};
-pub(crate) use input::{Design, Measured, Recorded};
+pub(crate) use input::{Conditions, Measured, Recorded};
 pub use needed::Needed;
 pub use run::Judgement;
 pub(crate) use run::judge_run;

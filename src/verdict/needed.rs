@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use super::Design;
+use super::Conditions;
 use super::thresholds::{ESS_FAILING, ESS_WANTED, RHAT_WANTED};
 use crate::measure::Phases;
 use crate::measure::curve::{SHORTEST, seconds};
@@ -25,11 +25,11 @@ pub struct Needed {
 }
 
 /// For a run of so many judged `variables` that has this `rhat` and `ess` at worst, and took `cpu`.
-pub fn needed(design: &Design, variables: usize, rhat: f64, ess: f64, cpu: Phases) -> Option<Needed> {
-    if design.superchains.is_some() || design.draws < SHORTEST || !(rhat + ess).is_finite() {
+pub fn needed(conditions: &Conditions, variables: usize, rhat: f64, ess: f64, cpu: Phases) -> Option<Needed> {
+    if conditions.superchains.is_some() || conditions.draws < SHORTEST || !(rhat + ess).is_finite() {
         return None;
     }
-    let (chains, length) = (design.chains as f64, design.draws as f64);
+    let (chains, length) = (conditions.chains as f64, conditions.draws as f64);
     // A small ESS is too hopeful, as the chains have not yet shown their slowest motion.
     let time = chains * length / ess * (1.1 + 0.5 * ESS_FAILING / ess).min(3.0);
     // R-hat² − 1 is (time × ratio − 1)/n for halves of n draws, where each ratio is a χ² over its degrees of freedom.
@@ -42,7 +42,7 @@ pub fn needed(design: &Design, variables: usize, rhat: f64, ess: f64, cpu: Phase
     let draws = (for_rhat.max(for_disagreement).max(for_ess).ceil() as usize).max(SHORTEST);
     Some(Needed {
         draws,
-        seconds: seconds(cpu, draws, design.draws),
+        seconds: seconds(cpu, draws, conditions.draws),
         reached: rhat <= RHAT_WANTED && ess >= ESS_WANTED,
     })
 }

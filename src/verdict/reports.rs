@@ -1,13 +1,13 @@
 //! Checks what an outside program says of its own costs against what was measured.
 
 use super::thresholds::{NEGLIGIBLE_TIME, SHORTEST_ITERATION, TIME_SLACK};
-use super::{Check, Design, Finding, Trouble, Verdict};
+use super::{Check, Conditions, Finding, Trouble, Verdict};
 use crate::measure::Measures;
 use crate::sampler::Clock;
 
 /// The figures of `measures` that cannot be true.
-pub fn check(measures: &Measures, design: &Design) -> impl Iterator<Item = Finding> + use<> {
-    let (chains, iterations) = (design.chains as f64, design.chains as f64 * design.iterations as f64);
+pub fn check(measures: &Measures, conditions: &Conditions) -> impl Iterator<Item = Finding> + use<> {
+    let (chains, iterations) = (conditions.chains as f64, conditions.chains as f64 * conditions.iterations as f64);
     let reported = measures.cpu_seconds.timed();
     let is_impossible = |&measured: &f64| {
         reported > TIME_SLACK.0 * measured + TIME_SLACK.1 * chains

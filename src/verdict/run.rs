@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::convergence::{Judge, Shape};
 use super::finding::{Culprit, Symptom, Witness};
 use super::needed::{Needed, needed};
-use super::{Check, Design, Errors, Finding, Measured, Trouble, Verdict};
+use super::{Check, Conditions, Errors, Finding, Measured, Trouble, Verdict};
 use super::{dispersion, joint, reports, score, trajectories, truth};
 use crate::diagnostics::Mixing;
 use crate::measure::BurnIn;
@@ -30,21 +30,21 @@ pub struct Judgement {
 }
 
 /// Judges `run`. The score check is left out unless it `applies` to the model.
-pub fn judge_run(run: &Measured, design: &Design, score_applies: bool) -> Judgement {
+pub fn judge_run(run: &Measured, conditions: &Conditions, score_applies: bool) -> Judgement {
     if let Some(recorded) = &run.recorded {
         return recorded.judgement.clone();
     }
     let Measured { measures, details, .. } = run;
-    let mut findings = judge(run, design).findings(|index| run.name(index), details.copies);
+    let mut findings = judge(run, conditions).findings(|index| run.name(index), details.copies);
     if let Some(paths) = measures.trajectories {
         findings.extend(
-            trajectories::rates(&[paths], design.chains, design.max_divergence_rate)
+            trajectories::rates(&[paths], conditions.chains, conditions.max_divergence_rate)
                 .chain(trajectories::energy(&paths)),
         );
     }
-    let others = blind_spots(run, design)
-        .chain(statistical(&[run], design, score_applies))
-        .chain(reports::check(measures, design));
+    let others = blind_spots(run, conditions)
+        .chain(statistical(&[run], conditions, score_applies))
+        .chain(reports::check(measures, conditions));
     for finding in others {
         if findings.iter().all(|known| known.check != finding.check) {
             findings.push(finding);
@@ -54,34 +54,37 @@ pub fn judge_run(run: &Measured, design: &Design, score_applies: bool) -> Judgem
 
     let undefined = Mixing { rhat: f64::NAN, ess_bulk: f64::NAN, ess_tail: f64::NAN };
     let mut worst = details.curve.last().map_or(undefined, |whole| whole.mixing);
-    if design.superchains.is_some() {
+    if conditions.superchains.is_some() {
         let judged = (0..details.variables.len()).filter_map(|index| run.judged(index));
         worst.rhat = judged.map(|variable| variable.summary.rhat_nested).fold(f64::NAN, f64::max);
     }
     let least = run.least_ess();
-    let min_ess = design.ess(least.map_or(f64::NAN, |(_, ess)| ess));
+    let min_ess = conditions.ess(least.map_or(f64::NAN, |(_, ess)| ess));
     Judgement {
         findings,
         worst,
         min_ess,
         worst_variable: least.map(|(index, _)| run.name(index)),
-        max_error: truth::largest_error(run, design),
-        needed: needed(design, details.variables.len(), worst.rhat, min_ess, measures.cpu_seconds),
-        burn_in: details.burn_in.clone().filter(|_| run.is_current(design.known)),
+        max_error: truth::largest_error(run, conditions),
+        needed: needed(conditions, details.variables.len(), worst.rhat, min_ess, measures.cpu_seconds),
+        burn_in: details.burn_in.clone().filter(|_| run.is_current(conditions.known)),
     }
 }
 
-fn judge<'a>(run: &'a Measured, design: &Design) -> Judge<'a> {
-    let shape = Shape { chains: design.chains, length: design.draws, superchains: design.superchains };
+fn judge<'a>(run: &'a Measured, conditions: &Conditions) -> Judge<'a> {
+    let shape = Shape { chains: conditions.chains, length: conditions.draws, superchains: conditions.superchains };
     Judge::new(run.details.variables.values().collect(), &run.constants, shape, true)
 }
 
 /// The checks that gain power from more replicates, on `runs` together.
-pub fn statistical(runs: &[&Measured], design: &Design, score_applies: bool) -> Vec<Finding> {
-    let dispersion = dispersion::check(runs, design);
-    let score = score::impossible_draws(runs).or_else(|| score_applies.then(|| score::check(runs, design))?);
-    let misses =
-        [truth::check(runs, design, dispersion.overstated), joint::check(runs, design, dispersion.overstated), score];
+pub fn statistical(runs: &[&Measured], conditions: &Conditions, score_applies: bool) -> Vec<Finding> {
+    let dispersion = dispersion::check(runs, conditions);
+    let score = score::impossible_draws(runs).or_else(|| score_applies.then(|| score::check(runs, conditions))?);
+    let misses = [
+        truth::check(runs, conditions, dispersion.overstated),
+        joint::check(runs, conditions, dispersion.overstated),
+        score,
+    ];
     let mut findings = Vec::from_iter(misses.into_iter().flatten());
     // A bias also makes the errors larger than the ESS predicts, which is then nothing new.
     let is_explained =
@@ -92,9 +95,9 @@ pub fn statistical(runs: &[&Measured], design: &Design, score_applies: bool) -> 
 }
 
 /// What the draws alone cannot show, and the model and the starts do.
-fn blind_spots(run: &Measured, design: &Design) -> impl Iterator<Item = Finding> + use<> {
-    let (known, variables) = (design.known, &run.details.variables);
-    let has_constants = design.chains * design.draws > 1 && run.constants.contains(&true);
+fn blind_spots(run: &Measured, conditions: &Conditions) -> impl Iterator<Item = Finding> + use<> {
+    let (known, variables) = (conditions.known, &run.details.variables);
+    let has_constants = conditions.chains * conditions.draws > 1 && run.constants.contains(&true);
     let parameters = HashSet::<&String>::from_iter(known.parameters.iter().filter(|_| has_constants));
     let scale = variables.values().map(|variable| variable.summary.max.abs()).fold(0.0, f64::max);
     let must_vary = |index: usize, name: &String| {
@@ -114,8 +117,8 @@ fn blind_spots(run: &Measured, design: &Design) -> impl Iterator<Item = Finding>
             Trouble::Variable(Culprit { name: name.clone(), others: 0 }, Symptom::Frozen),
         )
     });
-    let is_blind = design.superchains.is_some()
-        && design.has_one_start
+    let is_blind = conditions.superchains.is_some()
+        && conditions.has_one_start
         && (0..variables.len()).any(|index| known.truth(index).is_none());
     frozen.into_iter().chain(is_blind.then(|| Finding::certain(Check::OneStart, Verdict::Warn, Trouble::OneStart)))
 }
@@ -127,12 +130,12 @@ impl Judgement {
     }
 
     /// The verdict on each variable of `run` by itself, and the one that is furthest from the truth if any misses it.
-    pub(crate) fn by_variable(&self, run: &Measured, design: &Design) -> (Vec<Verdict>, Option<usize>) {
+    pub(crate) fn by_variable(&self, run: &Measured, conditions: &Conditions) -> (Vec<Verdict>, Option<usize>) {
         let misses = self.findings.iter().any(|finding| finding.check == Check::Truth);
         let errors = (0..run.constants.len())
             .filter(|_| misses)
-            .filter_map(|index| Some((index, Errors::of(run, index, design)?)));
+            .filter_map(|index| Some((index, Errors::of(run, index, conditions)?)));
         let furthest = errors.max_by(|a, b| a.1.largest_z().total_cmp(&b.1.largest_z()));
-        (judge(run, design).variable_verdicts(), furthest.map(|(index, _)| index))
+        (judge(run, conditions).variable_verdicts(), furthest.map(|(index, _)| index))
     }
 }

@@ -3,7 +3,7 @@
 use super::evidence::{Pool, Subject, Tests, Uncertainty};
 use super::finding::Statistic;
 use super::thresholds::least;
-use super::{Check, Design, Finding, Measured, Trouble, Unchecked, Verdict};
+use super::{Check, Conditions, Finding, Measured, Trouble, Unchecked, Verdict};
 use crate::measure::Estimate;
 use crate::measure::score::{Identities, Obstacle, pairs};
 
@@ -21,14 +21,14 @@ fn obstacles<'a>(runs: &[&'a Measured]) -> impl Iterator<Item = &'a Obstacle> {
 }
 
 /// Why the check does not apply to `runs`, if it does not. What one replicate finds of the model holds for all.
-pub fn unchecked(runs: &[&Measured], design: &Design) -> Option<Unchecked> {
+pub fn unchecked(runs: &[&Measured], conditions: &Conditions) -> Option<Unchecked> {
     let is_the_models =
         |obstacle: &&Obstacle| matches!(obstacle, Obstacle::Jump | Obstacle::Bound | Obstacle::WrongGradient(_));
     let is_measured =
         runs.iter().any(|run| matches!(run.details.score, Some(Ok(_) | Err(Obstacle::Impossible { .. }))));
     let obstacle = obstacles(runs).find(is_the_models).or(obstacles(runs).next().filter(|_| !is_measured))?;
     let parameter = match obstacle {
-        Obstacle::WrongGradient(parameter) => design.known.parameters.get(*parameter).cloned(),
+        Obstacle::WrongGradient(parameter) => conditions.known.parameters.get(*parameter).cloned(),
         _ => None,
     };
     Some(Unchecked::Score(obstacle.clone(), parameter))
@@ -45,7 +45,7 @@ pub fn impossible_draws(runs: &[&Measured]) -> Option<Finding> {
 }
 
 /// The clearest violation by `runs` together.
-pub fn check(runs: &[&Measured], design: &Design) -> Option<Finding> {
+pub fn check(runs: &[&Measured], conditions: &Conditions) -> Option<Finding> {
     let measured = Vec::from_iter(runs.iter().filter_map(|run| run.details.score.as_ref()?.as_ref().ok()));
     let (dimension, mut tests) = (measured.first()?.parameters.len(), Tests::default());
     let mut test = |subject, least, identity: &dyn Fn(&Identities) -> Option<&Estimate>| {
@@ -69,5 +69,5 @@ pub fn check(runs: &[&Measured], design: &Design) -> Option<Finding> {
     for (which, (statistic, least)) in SHARED.into_iter().enumerate().filter(|_| dimension > 1) {
         test(Subject::all(statistic), part * least, &|identities| identities.shared.get(which));
     }
-    tests.finding(Check::Score, |parameter| design.known.parameters.get(parameter).cloned().unwrap_or_default())
+    tests.finding(Check::Score, |parameter| conditions.known.parameters.get(parameter).cloned().unwrap_or_default())
 }

@@ -5,7 +5,7 @@ use statrs::function::factorial::ln_binomial;
 use super::finding::{Symptom, Witness};
 use super::run::{Judgement, judge_run, statistical};
 use super::thresholds::{ESS_FAILING, ESS_WANTED, LONG_CHAIN, RHAT_DISAGREEING};
-use super::{Basis, Cause, Check, Design, Finding, Measured, Trouble, Unchecked, Verdict, score, trajectories};
+use super::{Basis, Cause, Check, Conditions, Finding, Measured, Trouble, Unchecked, Verdict, score, trajectories};
 use crate::measure::Trajectories;
 
 /// What a setting's finished replicates say together.
@@ -22,22 +22,22 @@ pub struct Standing {
 }
 
 /// Judges `runs`, the replicates of one setting.
-pub fn judge_setting(runs: &[Measured], design: &Design) -> Standing {
+pub fn judge_setting(runs: &[Measured], conditions: &Conditions) -> Standing {
     let runs = Vec::from_iter(runs);
     let Some(first) = runs.first() else { return Standing::default() };
     let is_recorded = first.recorded.is_some();
-    let no_score = if is_recorded { Some(Unchecked::OldFormat) } else { score::unchecked(&runs, design) };
+    let no_score = if is_recorded { Some(Unchecked::OldFormat) } else { score::unchecked(&runs, conditions) };
     let mut standing = Standing {
-        runs: runs.iter().map(|run| judge_run(run, design, no_score.is_none())).collect(),
-        checked: checked(&runs, design, no_score.is_none()),
+        runs: runs.iter().map(|run| judge_run(run, conditions, no_score.is_none())).collect(),
+        checked: checked(&runs, conditions, no_score.is_none()),
         ..Standing::default()
     };
     let paths = Vec::from_iter(
-        runs.iter().filter_map(|run| run.measures.trajectories).map(|paths| with_transitions(paths, design)),
+        runs.iter().filter_map(|run| run.measures.trajectories).map(|paths| with_transitions(paths, conditions)),
     );
-    let mut candidates = statistical(&runs, design, no_score.is_none());
-    candidates.extend(trajectories::rates(&paths, design.chains, design.max_divergence_rate));
-    candidates.extend(standing.of_single_runs(design, &candidates));
+    let mut candidates = statistical(&runs, conditions, no_score.is_none());
+    candidates.extend(trajectories::rates(&paths, conditions.chains, conditions.max_divergence_rate));
+    candidates.extend(standing.of_single_runs(conditions, &candidates));
     candidates.sort_by(|a, b| a.check.cmp(&b.check).then(b.verdict.cmp(&a.verdict)));
     candidates.dedup_by_key(|finding| finding.check);
     Finding::sort(&mut candidates);
@@ -45,20 +45,21 @@ pub fn judge_setting(runs: &[Measured], design: &Design) -> Standing {
 
     let count = |count: fn(&Trajectories) -> usize| paths.iter().map(count).sum::<usize>() as f64;
     let rate = count(|paths| paths.divergences) / count(|paths| paths.transitions);
-    standing.divergences = rate.is_finite().then(|| (rate, trajectories::divergence_interval(&paths, design.chains)));
-    let has_changed = runs.iter().any(|run| !run.is_current(design.known)) && !design.known.truths.is_empty();
+    standing.divergences =
+        rate.is_finite().then(|| (rate, trajectories::divergence_interval(&paths, conditions.chains)));
+    let has_changed = runs.iter().any(|run| !run.is_current(conditions.known)) && !conditions.known.truths.is_empty();
     standing.unchecked = no_score.into_iter().chain(has_changed.then_some(Unchecked::ChangedTruth)).collect();
     standing
 }
 
 /// Results of format 1 do not say how many transitions there were.
-fn with_transitions(paths: Trajectories, design: &Design) -> Trajectories {
-    let transitions = if paths.transitions > 0 { paths.transitions } else { design.chains * design.draws };
+fn with_transitions(paths: Trajectories, conditions: &Conditions) -> Trajectories {
+    let transitions = if paths.transitions > 0 { paths.transitions } else { conditions.chains * conditions.draws };
     Trajectories { transitions: transitions.max(paths.divergences), ..paths }
 }
 
-fn checked(runs: &[&Measured], design: &Design, score_applies: bool) -> Vec<Basis> {
-    let has_truth = |is_exact: bool| design.known.truths.iter().flatten().any(|truth| truth.is_exact == is_exact);
+fn checked(runs: &[&Measured], conditions: &Conditions, score_applies: bool) -> Vec<Basis> {
+    let has_truth = |is_exact: bool| conditions.known.truths.iter().flatten().any(|truth| truth.is_exact == is_exact);
     let has_recorded_truth =
         runs.iter().flat_map(|run| &run.recorded).any(|recorded| recorded.errors.iter().any(Option::is_some));
     let bases = [
@@ -68,7 +69,7 @@ fn checked(runs: &[&Measured], design: &Design, score_applies: bool) -> Vec<Basi
             Basis::Exact,
             has_truth(true)
                 || has_recorded_truth
-                || (design.known.joint.is_some() && !design.known.has_reference_draws),
+                || (conditions.known.joint.is_some() && !conditions.known.has_reference_draws),
         ),
         (Basis::Reference, has_truth(false)),
         (Basis::Score, score_applies),
@@ -91,11 +92,11 @@ impl Standing {
     }
 
     /// What single replicates add to the `pooled` findings.
-    fn of_single_runs(&self, design: &Design, pooled: &[Finding]) -> Vec<Finding> {
+    fn of_single_runs(&self, conditions: &Conditions, pooled: &[Finding]) -> Vec<Finding> {
         let mut checks = Vec::from_iter(self.runs.iter().flat_map(|run| &run.findings).map(|finding| finding.check));
         checks.sort();
         checks.dedup();
-        let (replicates, low_ess) = (self.runs.len(), self.low_ess(design));
+        let (replicates, low_ess) = (self.runs.len(), self.low_ess(conditions));
         // With an overstated ESS, a replicate that did not show that by itself has overstated its z-scores too.
         let is_overstated = pooled
             .iter()
@@ -107,7 +108,7 @@ impl Standing {
                 Check::Ess => low_ess.clone(),
                 Check::Divergences | Check::TreeDepth => None,
                 Check::Energy => are_most.then(|| worst.clone()),
-                Check::Rhat if design.superchains.is_some() => together(&alarms, replicates),
+                Check::Rhat if conditions.superchains.is_some() => together(&alarms, replicates),
                 // A warning of one run assumes independent draws. `dispersion` has tested it against the run's own ESS.
                 Check::Rhat => worst
                     .among(replicates)
@@ -122,7 +123,7 @@ impl Standing {
     }
 
     /// Judges the ESS that is shown. One replicate far below it counts too.
-    fn low_ess(&self, design: &Design) -> Option<Finding> {
+    fn low_ess(&self, conditions: &Conditions) -> Option<Finding> {
         let mut alarms = self.alarms(Check::Ess);
         let ess_of = |finding: &Finding| match finding.trouble {
             Trouble::Variable(_, Symptom::LowEss { ess, .. }) => ess,
@@ -132,7 +133,7 @@ impl Standing {
         let lowest = *alarms.first()?;
         let by_all = match self.min_ess() {
             // Short superchains have an ESS of their own kind, which each replicate has judged.
-            ess if ess.is_nan() || (design.superchains.is_some() && design.draws < LONG_CHAIN) => {
+            ess if ess.is_nan() || (conditions.superchains.is_some() && conditions.draws < LONG_CHAIN) => {
                 alarms.get((self.runs.len() - 1) / 2).map_or(Verdict::Pass, |middle| middle.verdict)
             }
             ..ESS_FAILING => Verdict::Fail,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::evidence::{Miss, Pool, Subject, Tests, Uncertainty};
 use super::finding::Statistic;
 use super::thresholds::{TAIL_DISCOUNTS, least};
-use super::{Check, Design, Finding, Measured};
+use super::{Check, Conditions, Finding, Measured};
 use crate::diagnostics::Summary;
 use crate::math::tails::{ess_df, t_to_z};
 use crate::measure::truth::{BODY, PROBABILITIES, quantile_shift, share_z};
@@ -28,11 +28,11 @@ pub struct Errors {
 
 impl Errors {
     /// Those of one `run`'s variable with this `index`, if its truth is known.
-    pub(crate) fn of(run: &Measured, index: usize, design: &Design) -> Option<Self> {
+    pub(crate) fn of(run: &Measured, index: usize, conditions: &Conditions) -> Option<Self> {
         if let Some(recorded) = &run.recorded {
             return *recorded.errors.get(index)?;
         }
-        let against = Against::new(&[run], index, design, 1.0)?;
+        let against = Against::new(&[run], index, conditions, 1.0)?;
         let [q5, median, q95] = BODY.map(|place| against.quantile(place));
         Some(Self { mean: against.mean(), sd: against.sd(), q5, median, q95 })
     }
@@ -47,10 +47,10 @@ impl Errors {
 }
 
 /// The worst error of `runs` together, whose ESS is `overstated` by this factor.
-pub fn check(runs: &[&Measured], design: &Design, overstated: f64) -> Option<Finding> {
+pub fn check(runs: &[&Measured], conditions: &Conditions, overstated: f64) -> Option<Finding> {
     let mut tests = Tests::default();
-    for index in 0..design.known.truths.len() {
-        let Some(against) = Against::new(runs, index, design, overstated) else { continue };
+    for index in 0..conditions.known.truths.len() {
+        let Some(against) = Against::new(runs, index, conditions, overstated) else { continue };
         let least_spread = if against.truth.is_exact { least::SPREAD } else { least::REFERENCE_SPREAD };
         tests.add(Subject::one(Statistic::Mean, index), against.mean(), least::SHIFT);
         tests.add(Subject::one(Statistic::Sd, index), against.sd(), least_spread);
@@ -62,38 +62,38 @@ pub fn check(runs: &[&Measured], design: &Design, overstated: f64) -> Option<Fin
 }
 
 /// The largest error of a first or second moment of any variable of `run`, in sds.
-pub fn largest_error(run: &Measured, design: &Design) -> f64 {
-    let count = (design.chains * design.draws) as f64;
+pub fn largest_error(run: &Measured, conditions: &Conditions) -> f64 {
+    let count = (conditions.chains * conditions.draws) as f64;
     let error = |index: usize| {
-        let (truth, Variable { summary, shares, .. }) = (design.known.truth(index)?, run.judged(index)?);
+        let (truth, Variable { summary, shares, .. }) = (conditions.known.truth(index)?, run.judged(index)?);
         let (shift, spread) = ((summary.mean - truth.mean) / truth.sd, summary.sd / truth.sd);
-        let shares = shares.filter(|_| run.is_current(design.known));
+        let shares = shares.filter(|_| run.is_current(conditions.known));
         let share = |place: usize| shares.map_or(f64::NAN, |shares| shares[place].0);
         Some(truth.error([shift, shift * shift + spread * spread * (count - 1.0) / count], share, count))
     };
-    (0..design.known.truths.len()).filter_map(error).fold(f64::NAN, f64::max)
+    (0..conditions.known.truths.len()).filter_map(error).fold(f64::NAN, f64::max)
 }
 
 /// One variable's replicates beside its truth.
 pub struct Against<'a> {
     pub truth: &'a Truth,
-    design: &'a Design<'a>,
+    conditions: &'a Conditions<'a>,
     /// Each with whether its shares were measured against this truth.
     replicates: Vec<(&'a Variable, bool)>,
     overstated: f64,
 }
 
 impl<'a> Against<'a> {
-    pub fn new(runs: &[&'a Measured], index: usize, design: &'a Design, overstated: f64) -> Option<Self> {
-        let truth = design.known.truth(index)?;
-        let replicates = runs.iter().filter_map(|run| Some((run.judged(index)?, run.is_current(design.known))));
-        Some(Self { truth, design, replicates: replicates.collect(), overstated })
+    pub fn new(runs: &[&'a Measured], index: usize, conditions: &'a Conditions, overstated: f64) -> Option<Self> {
+        let truth = conditions.known.truth(index)?;
+        let replicates = runs.iter().filter_map(|run| Some((run.judged(index)?, run.is_current(conditions.known))));
+        Some(Self { truth, conditions, replicates: replicates.collect(), overstated })
             .filter(|against| !against.replicates.is_empty())
     }
 
     /// Of an estimate with this `spread` for one draw, from draws with this measured `ess`.
     fn uncertainty(&self, spread: f64, ess: f64) -> Uncertainty {
-        of_ess(spread, self.design.ess(ess) / self.overstated)
+        of_ess(spread, self.conditions.ess(ess) / self.overstated)
     }
 
     fn summaries(&self) -> impl Iterator<Item = &'a Summary> {
@@ -150,7 +150,7 @@ impl<'a> Against<'a> {
             return self.quantile_by_value(place);
         }
         let Uncertainty { error, df } = pool.uncertainty().plus(of_ess(spread, self.truth.ess));
-        let draws = pool.count() * (self.design.chains * self.design.draws) as f64;
+        let draws = pool.count() * (self.conditions.chains * self.conditions.draws) as f64;
         let z = t_to_z(share_z(p, pool.mean(), p * (1.0 - p) / (error * error)), df);
         Some(Miss { sds: quantile_shift(p, pool.mean(), draws), z }).filter(|miss| miss.z.is_finite())
     }

@@ -89,9 +89,7 @@ fn init_offers_every_shipped_study_and_each_runs_within_100_columns() {
             assert!(text.lines().all(|line| line.chars().count() <= columns) && !text.contains('\x1b'), "{text}");
             assert!(
                 columns < 100
-                    || ["R-hat", "bulk ESS", "tail ESS", "accept", "time", "ESS/s"]
-                        .iter()
-                        .all(|title| text.contains(title)),
+                    || ["R-hat", "ESS", "draws", "accept", "time", "ESS/s"].iter().all(|title| text.contains(title)),
                 "{text}"
             );
         }

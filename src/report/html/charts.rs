@@ -224,7 +224,7 @@ fn shown_run<'a>(results: &'a Results, row: &'a Row) -> Option<PlottedRun<'a>> {
     let runs = done.map(|((replicate, saved), judgement)| PlottedRun { replicate, saved, judgement });
     let evidence = |run: &PlottedRun| {
         let reason = row.standing.findings.first()?.check;
-        let own = run.judgement.findings.iter().find(|finding| finding.check == reason).map(|finding| finding.verdict);
+        let own = reason.shows_wrong() && run.judgement.findings.iter().any(|finding| finding.check == reason);
         let paths = run.saved.record.outcome.as_ref().ok()?.trajectories.filter(|_| reason == Check::Divergences);
         Some((paths.map(|paths| paths.divergences), own, run.judgement.verdict()))
     };
@@ -240,7 +240,7 @@ pub fn curve_point(point: &CurvePoint) -> [f32; 5] {
 fn median_curve(results: &Results, row: &Row) -> Result<Vec<[f32; 5]>> {
     let pair = &results.manifest.pairs[row.pair];
     let done = results.replicates(pair).filter_map(|saved| saved.measured().transpose()).take(MOST_REPLICATES);
-    let curves = done.map(|run| Ok(run?.curve(results.design(pair).known))).collect::<Result<Vec<_>>>()?;
+    let curves = done.map(|run| Ok(run?.curve(results.conditions(pair).known))).collect::<Result<Vec<_>>>()?;
     let median = |index: usize, field: usize| {
         let values = curves.iter().filter_map(|curve| curve.get(index)).map(|point| curve_point(point)[field]);
         let mut values = Vec::from_iter(values.filter(|value| !value.is_nan()));
