@@ -142,9 +142,10 @@ impl Summary {
     /// Whether the sd and its ESS describe the draws as a whole. Under heavy tails they rest on a few draws, and
     /// with two values they say nothing that the mean does not.
     pub fn has_telling_sd(&self) -> bool {
-        const MOST_KURTOSIS: f64 = 20.0;
         let kurtosis = 1.0 + 4.0 * self.ess_sd * (self.mcse_sd / self.sd).powi(2);
-        self.distinct > 2 && kurtosis <= MOST_KURTOSIS
+        // One long excursion raises the kurtosis too, but hardly the sd over a normal's with the same 90% interval.
+        let has_heavy_tails = kurtosis > 9.0 && 3.29 * self.sd > 1.1 * (self.q95 - self.q5);
+        self.distinct > 2 && self.ess_sd > 0.0 && !has_heavy_tails
     }
 
     /// R-hat and ESS from those of their parts that are defined, as a discrete variable needs.

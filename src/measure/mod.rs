@@ -27,7 +27,7 @@ pub(crate) use truth::{Known, Truth};
 
 use crate::diagnostics::{Nested, Summary, Undefined, nested, summarize};
 use joint::Joint;
-use movement::{Copies, Stay};
+use movement::{Copies, Disagreement, Stay};
 use score::{Identities, Obstacle};
 use truth::Shares;
 
@@ -43,9 +43,8 @@ pub struct Details {
     /// The fingerprint of the truth that the variables' shares, the curve's errors and the burn-in were measured
     /// against. All else holds whatever the truth is.
     pub(crate) against: String,
-    /// For a pilot, the ESS of its slowest variable as the sum of each chain's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) ess_within_chains: Option<f64>,
+    pub(crate) disagreement: Option<Disagreement>,
     pub(crate) copies: Option<Copies>,
     pub(crate) joint: Option<Joint>,
     pub(crate) log_density: Option<LogDensity>,

@@ -1,9 +1,10 @@
-//! Finds chains that stand still, and chains that are copies of each other.
+//! Finds chains that stand still, that are copies of each other, or that keep apart.
 
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
+use crate::diagnostics::mixing;
 use crate::draws::Draws;
 use crate::support::number;
 
@@ -27,6 +28,33 @@ pub struct Copies {
     pub chains: [usize; 2],
     /// Whether their first halves are the same too.
     pub are_whole: bool,
+}
+
+/// The variable with the largest R-hat, where that is large.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Disagreement {
+    #[serde(with = "number")]
+    pub rhat: f64,
+    /// The sum of its chains' own ESS: what it would have if they agreed.
+    pub ess_within_chains: f64,
+}
+
+impl Disagreement {
+    /// Below this R-hat, it is not worth the time.
+    const LEAST_RHAT: f64 = 1.03;
+
+    /// For `draws` whose variables have these `rhats`.
+    pub fn new(draws: &Draws, rhats: impl Iterator<Item = f64>) -> Option<Self> {
+        let (variable, rhat) =
+            rhats.enumerate().filter(|&(_, rhat)| rhat > Self::LEAST_RHAT).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let own = draws.variable(variable).into_iter().map(|chain| mixing(&[chain]).ess_bulk);
+        Some(Self { rhat, ess_within_chains: own.filter(|ess| ess.is_finite()).sum() })
+    }
+
+    /// The variance between the halves of so many `chains`, over what their own ESS predicts.
+    pub fn excess(self, chains: usize) -> f64 {
+        (self.rhat * self.rhat - 1.0) * self.ess_within_chains / (2 * chains) as f64
+    }
 }
 
 /// The longest stay in one variable's `chains`, if there is one.

@@ -114,7 +114,8 @@ impl Segment<'_> {
             let halves = [self.piece(start, middle), self.piece(middle, end)];
             let [first, second] = halves.map(Piece::discrepancy);
             // Rounding noise is not shared so evenly, time after time.
-            shared_halvings = if (first / second - 1.0).abs() < 0.2 { shared_halvings + 1 } else { 0 };
+            let is_shared = [first, second].iter().all(|half| (half / piece.discrepancy() - 0.5).abs() < 0.05);
+            shared_halvings = if is_shared { shared_halvings + 1 } else { 0 };
             if depth >= GRADIENT_DEPTH && shared_halvings >= 3 {
                 return Err(Obstacle::WrongGradient(self.wrong_parameter(middle.along)));
             }

@@ -1,10 +1,11 @@
 //! From a run's chains to its measurements: variable by variable, and then as a whole.
 
-use crate::diagnostics::{Summary, mixing};
+use crate::diagnostics::Summary;
 use crate::digest::{Digest, Exact, Source, worst_first};
 use crate::draws::{Columns, Draws};
 use crate::measure::burn_in::{self, LastMiss};
 use crate::measure::joint::Joint;
+use crate::measure::movement::Disagreement;
 use crate::measure::score::{self, Obstacle};
 use crate::measure::{CurvePoint, Details, Measures, Points, Spacing, Variable, curve, movement};
 use crate::model::Control;
@@ -72,9 +73,11 @@ impl Chains {
             ..Details::default()
         };
         let mut measured = Measured::new(Measures::new(&self.stats, wall_seconds), details, None);
+        let variables = measured.details.variables.values().zip(&measured.constants);
+        let rhats = variables
+            .map(|(variable, &is_constant)| if is_constant { f64::NAN } else { variable.summary.mixing().rhat });
+        measured.details.disagreement = Disagreement::new(&self.draws, rhats);
         if self.run.is_pilot() {
-            measured.details.ess_within_chains =
-                measured.least_ess().map(|(slowest, _)| self.ess_within_chains(slowest));
             return measured;
         }
         let judged = curves.iter().zip(&measured.constants).filter(|(_, is_constant)| !**is_constant);
@@ -84,11 +87,6 @@ impl Chains {
             self.shows_burn_in().then(|| burn_in::estimate(misses, &self.run.lengths.checkpoints()));
         self.measure_jointly(plan, &conditions, &mut measured, control);
         measured
-    }
-
-    /// The ESS that one variable would have if its chains agreed with each other.
-    fn ess_within_chains(&self, variable: usize) -> f64 {
-        self.draws.variable(variable).iter().map(|chain| mixing(&[chain]).ess_bulk).filter(|ess| ess.is_finite()).sum()
     }
 
     fn measure_jointly(&self, plan: &Plan, conditions: &Conditions, measured: &mut Measured, control: &Control) {

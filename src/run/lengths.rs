@@ -7,7 +7,7 @@ use crate::plan::{Plan, Run};
 use crate::store::Saved;
 use crate::study::Setting;
 use crate::support::error::Result;
-use crate::verdict::thresholds::{ESS_FAILING, RHAT_DISAGREEING};
+use crate::verdict::thresholds::ESS_FAILING;
 use crate::verdict::{Check, Verdict, judge_run};
 
 /// No run is made more than this many times longer, or so long that it takes more evaluations than this.
@@ -101,10 +101,9 @@ impl Pilot {
         let (Some(measured), conditions) = (saved.measured()?, plan.conditions(run)) else { return Ok(None) };
         let judgement = judge_run(&measured, &conditions, false);
         let is_fatal = |check| matches!(check, Check::NonFinite | Check::Stuck | Check::Copies | Check::Divergences);
-        let rhat =
-            measured.details.variables.values().map(|variable| variable.summary.mixing().rhat).fold(1.0, f64::max);
         // Chains that each mix well, and yet disagree, are in separate modes. No length mends that.
-        let are_apart = rhat > RHAT_DISAGREEING && measured.details.ess_within_chains > Some(2.0 * ESS_FAILING);
+        let mix_well = measured.details.disagreement.is_some_and(|seen| seen.ess_within_chains > ESS_FAILING);
+        let are_apart = judgement.are_chains_apart && mix_well;
         let counted = measured.measures.evaluations.density.unwrap_or(0) as f64;
         let iterations = conditions.chains as f64 * conditions.iterations as f64;
         Ok(Some(Self {

@@ -91,7 +91,10 @@ impl OldMeasures {
             trouble: Trouble::Recorded(reason),
         };
         let findings = findings.into_iter().map(finding).collect();
-        (measures, Judgement { findings, worst, min_ess, worst_variable, max_error, needed, burn_in })
+        (
+            measures,
+            Judgement { findings, worst, are_chains_apart: false, min_ess, worst_variable, max_error, needed, burn_in },
+        )
     }
 }
 

@@ -141,7 +141,8 @@ impl<'a> Judge<'a> {
         let ratio = effective * (rhat * rhat - 1.0 + 1.0 / length);
         let chance =
             variance_ratio_beyond(ratio, halves - 1.0, halves * (effective - 1.0)) * 2.0 * self.variables.len() as f64;
-        let verdict = Verdict::by_chance(chance).min(if rhat > RHAT_FAILING { Verdict::Fail } else { Verdict::Warn });
+        let verdict =
+            Check::Rhat.verdict_by(chance).min(if rhat > RHAT_FAILING { Verdict::Fail } else { Verdict::Warn });
         (verdict != Verdict::Pass).then_some(Alarm {
             check: Check::Rhat,
             verdict,

@@ -3,7 +3,7 @@
 
 use super::evidence::{Pool, Uncertainty};
 use super::finding::{Culprit, Symptom, Witness};
-use super::thresholds::{ESS_FAILING, OVERDISPERSED, OVERSTATED, RHAT_WANTED, WARN_CHANCE};
+use super::thresholds::{ESS_FAILING, OVERDISPERSED, OVERSTATED, RHAT_WANTED};
 use super::truth::Against;
 use super::{Check, Conditions, Finding, Measured, Trouble, Verdict};
 use crate::diagnostics::Summary;
@@ -36,16 +36,25 @@ pub fn check(runs: &[&Measured], conditions: &Conditions) -> Dispersion {
     let excesses = Vec::from_iter((0..variables).flat_map(|variable| excesses(runs, variable, conditions)));
     let chance =
         |excess: &Excess| variance_ratio_beyond(excess.factor, excess.df, ess_df(excess.ess)) * excesses.len() as f64;
-    let clearest = |wanted: &dyn Fn(&Excess) -> bool| {
+    let clearest = |check: Check, wanted: &dyn Fn(&Excess) -> bool| {
         let candidates = excesses.iter().filter(|excess| wanted(excess)).map(|excess| (*excess, chance(excess)));
-        candidates.filter(|(_, chance)| *chance < WARN_CHANCE).max_by(|a, b| a.0.factor.total_cmp(&b.0.factor))
+        candidates
+            .filter(|(_, chance)| check.verdict_by(*chance) != Verdict::Pass)
+            .max_by(|a, b| a.0.factor.total_cmp(&b.0.factor))
     };
     let warning = |check, chance, trouble| Finding { check, verdict: Verdict::Warn, chance, trouble };
-    let within = clearest(&|excess| excess.witness == Witness::Chains && excess.factor >= OVERSTATED);
-    let contradicted = within.or_else(|| clearest(&|excess| excess.factor >= OVERSTATED)).map(|(excess, chance)| {
-        let Excess { variable, factor, witness, .. } = excess;
-        warning(Check::Dispersion, chance, Trouble::OverstatedEss { variable: runs[0].name(variable), factor, witness })
-    });
+    let within =
+        clearest(Check::Dispersion, &|excess| excess.witness == Witness::Chains && excess.factor >= OVERSTATED);
+    let contradicted = within.or_else(|| clearest(Check::Dispersion, &|excess| excess.factor >= OVERSTATED)).map(
+        |(excess, chance)| {
+            let Excess { variable, factor, witness, .. } = excess;
+            warning(
+                Check::Dispersion,
+                chance,
+                Trouble::OverstatedEss { variable: runs[0].name(variable), factor, witness },
+            )
+        },
+    );
     // An R-hat over the threshold counts where the variable's own autocorrelation does not explain it.
     let rhat = |variable| {
         let rhats =
@@ -56,7 +65,7 @@ pub fn check(runs: &[&Measured], conditions: &Conditions) -> Dispersion {
         excess.witness == Witness::Chains && excess.factor >= OVERDISPERSED && rhat(excess.variable) > RHAT_WANTED
     };
     let finding = contradicted.or_else(|| {
-        let (Excess { variable, .. }, chance) = clearest(&is_unmixed)?;
+        let (Excess { variable, .. }, chance) = clearest(Check::Rhat, &is_unmixed)?;
         let culprit = Culprit { name: runs[0].name(variable), others: 0 };
         Some(warning(Check::Rhat, chance, Trouble::Variable(culprit, Symptom::Rhat(rhat(variable)))))
     });

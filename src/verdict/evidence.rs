@@ -139,7 +139,7 @@ impl Tests {
             let (Subject(statistic, variables), miss) = clearest?;
             let chance = beyond(miss.z) * self.count as f64;
             let variables = || variables.into_iter().flatten().map(&name).collect();
-            (Verdict::by_chance(chance) >= verdict).then(|| Finding {
+            (check.verdict_by(chance) >= verdict).then(|| Finding {
                 check,
                 verdict,
                 chance,

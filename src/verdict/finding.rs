@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Miss;
-use super::thresholds::{FAIL_CHANCE, WARN_CHANCE};
+use super::thresholds::{FAIL_CHANCE, OVERSTATED_CHANCE, WARN_CHANCE, WRONG_CHANCE};
 use crate::measure::movement::{Copies, Stay};
 use crate::measure::score::Obstacle;
 
@@ -23,15 +23,6 @@ impl Verdict {
     /// The worst verdict among `findings`.
     pub fn of(findings: &[Finding]) -> Self {
         findings.iter().map(|finding| finding.verdict).max().unwrap_or(Self::Pass)
-    }
-
-    /// The worst verdict that evidence of this `chance` can earn.
-    pub(super) fn by_chance(chance: f64) -> Self {
-        match chance {
-            ..FAIL_CHANCE => Self::Fail,
-            ..WARN_CHANCE => Self::Warn,
-            _ => Self::Pass,
-        }
     }
 }
 
@@ -79,6 +70,15 @@ impl Check {
     /// Whether it shows that draws miss the posterior.
     pub fn shows_wrong(self) -> bool {
         matches!(self, Self::Truth | Self::Joint | Self::Score)
+    }
+
+    /// The worst verdict that its evidence can earn with this `chance`.
+    pub(super) fn verdict_by(self, chance: f64) -> Verdict {
+        match chance {
+            _ if chance < if self.shows_wrong() { WRONG_CHANCE } else { FAIL_CHANCE } => Verdict::Fail,
+            _ if chance < if self == Self::Dispersion { OVERSTATED_CHANCE } else { WARN_CHANCE } => Verdict::Warn,
+            _ => Verdict::Pass,
+        }
     }
 }
 
@@ -276,7 +276,7 @@ impl Finding {
     /// What is left of it as the worst of this many `tries`.
     pub(super) fn among(&self, tries: usize) -> Option<Self> {
         let chance = self.chance * tries as f64;
-        let verdict = self.verdict.min(Verdict::by_chance(chance));
+        let verdict = self.verdict.min(self.check.verdict_by(chance));
         (verdict != Verdict::Pass).then(|| Self { verdict, chance, ..self.clone() })
     }
 

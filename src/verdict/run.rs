@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::convergence::{Judge, Shape};
 use super::finding::{Culprit, Symptom, Witness};
 use super::needed::{Needed, needed};
+use super::thresholds::{APART, ESS_FAILING, RHAT_DISAGREEING};
 use super::{Check, Conditions, Errors, Finding, Measured, Trouble, Verdict};
 use super::{dispersion, joint, reports, score, trajectories, truth};
 use crate::diagnostics::Mixing;
@@ -17,6 +18,8 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     /// The largest R-hat, and the least bulk and tail ESS, of any variable.
     pub worst: Mixing,
+    /// Whether the chains disagree by far more than each one's own slowness explains, as in separate modes.
+    pub are_chains_apart: bool,
     /// The least bulk, tail or sd ESS of any variable. This is what is ranked on.
     pub min_ess: f64,
     /// The variable that has it.
@@ -63,6 +66,9 @@ pub fn judge_run(run: &Measured, conditions: &Conditions, score_applies: bool) -
     Judgement {
         findings,
         worst,
+        are_chains_apart: details
+            .disagreement
+            .is_some_and(|seen| seen.rhat > RHAT_DISAGREEING && seen.excess(conditions.chains) > APART),
         min_ess,
         worst_variable: least.map(|(index, _)| run.name(index)),
         max_error: truth::largest_error(run, conditions),
@@ -78,6 +84,11 @@ fn judge<'a>(run: &'a Measured, conditions: &Conditions) -> Judge<'a> {
 
 /// The checks that gain power from more replicates, on `runs` together.
 pub fn statistical(runs: &[&Measured], conditions: &Conditions, score_applies: bool) -> Vec<Finding> {
+    // Chains with so few effective draws fail as it is, and their errors say little about the sampler.
+    let log_ess = runs.iter().map(|run| conditions.ess(run.least_ess().map_or(f64::NAN, |(_, ess)| ess)).ln());
+    if conditions.superchains.is_none() && log_ess.sum::<f64>() / (runs.len() as f64) < ESS_FAILING.ln() {
+        return Vec::new();
+    }
     let dispersion = dispersion::check(runs, conditions);
     let score = score::impossible_draws(runs).or_else(|| score_applies.then(|| score::check(runs, conditions))?);
     let misses = [

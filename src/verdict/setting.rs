@@ -4,7 +4,7 @@ use statrs::function::factorial::ln_binomial;
 
 use super::finding::{Symptom, Witness};
 use super::run::{Judgement, judge_run, statistical};
-use super::thresholds::{ESS_FAILING, ESS_WANTED, LONG_CHAIN, RHAT_DISAGREEING};
+use super::thresholds::{ESS_FAILING, ESS_WANTED, LONG_CHAIN};
 use super::{Basis, Cause, Check, Conditions, Finding, Measured, Trouble, Unchecked, Verdict, score, trajectories};
 use crate::measure::Trajectories;
 
@@ -101,6 +101,7 @@ impl Standing {
         let is_overstated = pooled
             .iter()
             .any(|finding| matches!(finding.trouble, Trouble::OverstatedEss { witness: Witness::Chains, .. }));
+        let has_failed_to_mix = conditions.superchains.is_none() && self.min_ess() < ESS_FAILING;
         let counted = |check: Check| {
             let alarms = self.alarms(check);
             let (worst, are_most) = (alarms[0], 2 * alarms.len() >= replicates);
@@ -115,6 +116,7 @@ impl Standing {
                     .filter(|finding| finding.verdict == Verdict::Fail)
                     .or_else(|| (are_most && low_ess.is_some()).then(|| worst.clone())),
                 Check::Truth | Check::Joint if is_overstated => None,
+                Check::Truth | Check::Joint | Check::Score | Check::Dispersion if has_failed_to_mix => None,
                 Check::Truth if matches!(worst.trouble, Trouble::Recorded(_)) => together(&alarms, replicates),
                 _ => worst.among(replicates),
             }
@@ -151,13 +153,20 @@ impl Standing {
 
     /// Why the setting does not pass, if it does not.
     pub fn cause(&self) -> Option<Cause> {
-        // The errors of chains that have hardly begun to mix say little about the sampler.
-        let is_wrong = self.min_ess() >= ESS_FAILING && self.findings.iter().any(|finding| finding.check.shows_wrong());
-        let is_short = |finding: &Finding| match finding.trouble {
-            Trouble::Variable(_, Symptom::Rhat(_)) => {
-                self.min_ess() < ESS_WANTED && self.median_rhat() <= RHAT_DISAGREEING
+        // While the ESS is low, it takes more than a warning to tell a wrong sampler from a slow one.
+        let is_few = self.min_ess() < ESS_WANTED;
+        let is_wrong = self
+            .findings
+            .iter()
+            .any(|finding| finding.check.shows_wrong() && (finding.verdict == Verdict::Fail || !is_few));
+        let are_apart = self.runs.iter().any(|run| run.are_chains_apart);
+        let is_short = |finding: &Finding| match finding.check {
+            Check::Ess | Check::TooShort => true,
+            Check::Rhat if matches!(finding.trouble, Trouble::Variable(_, Symptom::NestedRhat { .. })) => false,
+            Check::Rhat | Check::Dispersion | Check::Truth | Check::Joint | Check::Score => {
+                self.has(Check::Ess) && !are_apart
             }
-            _ => matches!(finding.check, Check::Ess | Check::TooShort) || finding.check.shows_wrong(),
+            _ => false,
         };
         match () {
             () if self.findings.is_empty() => None,
@@ -165,6 +174,10 @@ impl Standing {
             () if self.findings.iter().all(is_short) => Some(Cause::Short),
             () => Some(Cause::Unsound),
         }
+    }
+
+    fn has(&self, check: Check) -> bool {
+        self.findings.iter().any(|finding| finding.check == check)
     }
 
     pub fn median_rhat(&self) -> f64 {

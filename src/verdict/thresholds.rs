@@ -4,14 +4,21 @@
 /// chance, which keeps it within 5% and 1% in all.
 pub const WARN_CHANCE: f64 = 0.004;
 pub const FAIL_CHANCE: f64 = 0.0005;
+/// The same for failing as wrong. A run that happens to lack a rare excursion understates its own error, so the far
+/// tails of z-scores are heavier than a normal's.
+pub const WRONG_CHANCE: f64 = 0.00002;
+/// The same for calling an ESS overstated, which takes a setting out of the ranking.
+pub const OVERSTATED_CHANCE: f64 = 0.001;
 /// How often `--strict` may trip on a study in which all is well.
 pub const STRICT_CHANCE: f64 = 0.005;
 
 /// An R-hat above this does not pass.
 pub const RHAT_WANTED: f64 = 1.01;
 pub const RHAT_FAILING: f64 = 1.05;
-/// Above this R-hat, chains disagree and are not merely short.
+/// Only above this R-hat can chains be said to disagree, and not merely to be short.
 pub const RHAT_DISAGREEING: f64 = 1.1;
+/// They must also differ by this many times the variance that each chain's own ESS predicts.
+pub const APART: f64 = 8.0;
 /// An ESS below this does not pass.
 pub const ESS_WANTED: f64 = 400.0;
 pub const ESS_FAILING: f64 = 100.0;

@@ -143,6 +143,8 @@ impl<'a> Against<'a> {
                 _ if p < 0.5 => summary.ess_q5,
                 _ => summary.ess_q95,
             };
+            // One long excursion can fill a far tail, and it shows in the sd ESS.
+            let ess = if discount > 1.0 { ess.min(summary.ess_sd) } else { ess };
             Some((shares.filter(|_| is_current)?[place].0, self.uncertainty(spread, ess)))
         };
         let pool = Pool::from_iter(self.replicates.iter().filter_map(share));

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::library::{execute, plan};
 use crate::support::{Finished, Sandbox, project_file};
 
-const RUN: [&str; 4] = ["run", "study.json", "--out", "out"];
+pub const RUN: [&str; 4] = ["run", "study.json", "--out", "out"];
 
 pub fn sweep(replicates: usize) -> Value {
     let samplers =
@@ -41,26 +41,26 @@ pub fn numbers(summary: &Value) -> Vec<Value> {
     summary["runs"].as_array().unwrap().iter().map(|run| keys.iter().map(|key| run[key].clone()).collect()).collect()
 }
 
-fn logs(sandbox: &Sandbox) -> Vec<PathBuf> {
+pub fn logs(sandbox: &Sandbox) -> Vec<PathBuf> {
     let files =
         std::fs::read_dir(sandbox.path("out/saved-runs")).into_iter().flatten().map(|entry| entry.unwrap().path());
     files.filter(|path| path.extension().is_some_and(|extension| extension == "log")).collect()
 }
 
-fn saved_runs(sandbox: &Sandbox) -> usize {
+pub fn saved_runs(sandbox: &Sandbox) -> usize {
     logs(sandbox).iter().map(|log| std::fs::read(log).unwrap().iter().filter(|&&byte| byte == b'\n').count()).sum()
 }
 
-fn spawn(sandbox: &Sandbox) -> Child {
+pub fn spawn(sandbox: &Sandbox) -> Child {
     sandbox.command(&RUN).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
-fn wait_until(mut is_ready: impl FnMut() -> bool) {
+pub fn wait_until(mut is_ready: impl FnMut() -> bool) {
     let waited = (0..60_000).take_while(|_| !is_ready()).map(|_| std::thread::sleep(Duration::from_millis(1)));
     assert!(waited.count() < 60_000, "gave up waiting");
 }
 
-fn tally(sandbox: &Sandbox, study: &Value, options: &[&str]) -> String {
+pub fn tally(sandbox: &Sandbox, study: &Value, options: &[&str]) -> String {
     sandbox.write("study.json", study.to_string());
     let stdout = sandbox.call(&[&RUN, options].concat()).stdout;
     stdout.lines().last().unwrap().split('.').next().unwrap().into()

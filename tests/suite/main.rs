@@ -2,18 +2,24 @@
 
 mod batch;
 mod browser;
+mod calibration;
 mod command;
 mod convergence;
 mod diagnose;
 mod interchange;
+mod lengths;
 mod library;
 mod manual;
 mod originals;
+mod ranking;
 mod regression;
 mod report;
+mod revisions;
 mod samplers;
+mod saving;
 mod slurm;
 mod stan;
 mod study;
 mod support;
 mod verdicts;
+mod wrong;

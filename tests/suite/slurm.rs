@@ -35,6 +35,46 @@ fn a_dry_run_prints_the_missing_shards_and_keeps_paths_as_data() {
     assert!(!sandbox.path("pwned").exists());
 }
 
+#[test]
+fn arguments_that_would_break_the_array_are_taken_over_or_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("study.json", sweep(5).to_string());
+    let submit = |more: &[&str]| sandbox.call(&[&["submit", "--shards", "5", "--dry-run"], more].concat());
+    for throttled in [&["--throttle", "4"][..], &["--", "--array=1-5%4"], &["--", "-a", "%4"]] {
+        assert!(submit(throttled).expect(0).stdout.contains("#SBATCH --array=1-5%4\n"));
+    }
+    submit(&["--", "--array=1-3"]).expect_refusal(&["--array", "--throttle"]);
+    submit(&["--", "--wrap=ls"]).expect_refusal(&["--wrap"]);
+    assert!(submit(&["--", "--export=NONE"]).expect(0).stdout.contains("\nexport PATH='"));
+    assert!(!submit(&["--", "--export=ALL,A=1"]).expect(0).stdout.contains("\nexport"));
+}
+
+#[test]
+fn the_report_job_follows_its_array_to_its_cluster() {
+    let sandbox = Sandbox::new();
+    sandbox.write("study.json", sweep(1).to_string());
+    let sbatch = sandbox.write("bin/sbatch", "#!/bin/sh\necho \"$*\" >> calls\necho '41;east'\n");
+    std::fs::set_permissions(sbatch, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let mut command = sandbox.command(&["submit", "--shards", "1", "--", "--clusters=east,west", "--quiet"]);
+    Finished::from(command.env("PATH", sandbox.path("bin")).output().unwrap()).expect(0);
+    let calls = sandbox.read("calls");
+    assert!(calls.ends_with("--dependency=afterany:41 --clusters=east\n") && !calls.contains("--quiet"), "{calls}");
+}
+
+#[test]
+fn a_task_keeps_to_its_allocation() {
+    let sandbox = Sandbox::new();
+    let mut study = sweep(1);
+    study["draws"] = 1_000_000.into();
+    sandbox.write("study.json", study.to_string());
+    let plan = |variables: &[(&str, &str)]| {
+        Finished::from(sandbox.command(&["plan", "--json"]).envs(variables.iter().copied()).output().unwrap())
+    };
+    assert_eq!(plan(&[("SLURM_CPUS_ON_NODE", "1"), ("SLURM_MEM_PER_NODE", "0")]).expect(0).json()["threads"], 1);
+    plan(&[("SLURM_MEM_PER_NODE", "100")]).expect_refusal(&["78.6 MB is allowed"]);
+    plan(&[("SLURM_MEM_PER_CPU", "50"), ("SLURM_CPUS_PER_TASK", "2")]).expect_refusal(&["78.6 MB is allowed"]);
+}
+
 fn slurm(program: &str, arguments: &[&str]) -> String {
     Finished::from(Command::new(program).args(arguments).output().unwrap()).expect(0).stdout
 }
@@ -47,9 +87,11 @@ fn shards_on_slurm_equal_a_local_run_also_after_a_task_is_cancelled() {
     let data = "y\n1\n2\n4\n3\n";
     sandbox.write("my data.csv", data);
     let expected = numbers(&sandbox.run(&study, &[]));
-    let submit = |extra: &str| {
-        let said =
-            sandbox.call(&["submit", "study.json", "--shards", "3", "--out", AWKWARD, "--", extra]).expect(0).stdout;
+    let submit = |extra: &[&str]| {
+        let said = sandbox
+            .call(&[&["submit", "study.json", "--shards", "3", "--out", AWKWARD, "--"], extra].concat())
+            .expect(0)
+            .stdout;
         let jobs = said.lines().filter_map(|line| line.strip_prefix("Submitted job ")?.split([':', ',']).next());
         (jobs.map(String::from).collect::<Vec<_>>(), said)
     };
@@ -61,7 +103,7 @@ fn shards_on_slurm_equal_a_local_run_also_after_a_task_is_cancelled() {
         serde_json::from_str::<Value>(&sandbox.read(&format!("{AWKWARD}/summary.json"))).unwrap()
     };
 
-    let (jobs, _) = submit("--hold");
+    let (jobs, _) = submit(&["--hold"]);
     slurm("scancel", &[&format!("{}_2", jobs[0])]);
     // The jobs run the frozen study, whatever happens to its files while they wait.
     sandbox.write("my data.csv", "y\n9\n");
@@ -71,9 +113,9 @@ fn shards_on_slurm_equal_a_local_run_also_after_a_task_is_cancelled() {
 
     sandbox.write("my data.csv", data);
     sandbox.write("study.json", study.to_string());
-    let (jobs, said) = submit("--cpus-per-task=1");
+    let (jobs, said) = submit(&["--export=NONE", "--quiet", "--array=1-3%1"]);
     assert!(said.contains("4 runs in 1 task, with 8 reused"), "{said}");
     let summary = summary_after(&jobs);
     assert_eq!((numbers(&summary), &summary["runs"][1]["host"]["threads"]), (expected, &json!(1)));
-    assert!(submit("--hold").1.starts_with("Nothing to submit"));
+    assert!(submit(&["--hold"]).1.starts_with("Nothing to submit"));
 }

@@ -67,49 +67,6 @@ fn normal() -> Value {
     json!({ "kind": "gaussian", "dimension": 2 })
 }
 
-/// The number of runs with each verdict but `pass`, and of all runs.
-fn alarms(executed: &Executed) -> [f64; 3] {
-    let verdicts: Vec<Verdict> =
-        executed.rows().flat_map(|row| row.judgements()).map(|record| record.verdict()).collect();
-    let count = |wanted| verdicts.iter().filter(|&&verdict| verdict == wanted).count() as f64;
-    [count(Verdict::Warn), count(Verdict::Fail), verdicts.len() as f64]
-}
-
-#[test]
-fn exact_draws_rarely_warn_or_fail_whatever_the_posterior_and_its_size() {
-    let sized = |dimension: usize| json!({ "kind": "gaussian", "dimension": dimension });
-    let models = [
-        (sized(1), 1000),
-        (sized(100), 40),
-        (sized(10_000), 1),
-        (json!({ "kind": "normal", "y": [1, 2, 4] }), 300),
-        (json!({ "kind": "student_t", "dimension": 2, "df": { "sweep": [1, 3.5, 5, 9] } }), 200),
-        (json!({ "kind": { "sweep": ["funnel", "banana", "mixture", "eight_schools"] } }), 150),
-    ];
-    for (model, replicates) in models {
-        let executed = execute(
-            &registry(),
-            &json!({ "replicates": replicates, "warmup": 0, "models": [model], "samplers": [{ "kind": "exact" }] }),
-        );
-        let [warned, failed, runs] = alarms(&executed);
-        assert!(warned <= 0.05 * runs && failed <= 0.01 * runs, "{model}: {warned} warn and {failed} fail of {runs}");
-        assert!(executed.comparison.all_pass(), "{model}");
-        assert!(executed.rows().all(|row| row.rank.is_none()) && executed.comparison.rankings[0].winner.is_none());
-    }
-}
-
-#[test]
-fn a_study_of_many_sound_settings_passes_though_single_runs_raise_alarms() {
-    for replicates in [1, 5] {
-        let seeds = json!({ "sweep": { "from": 1, "to": 1500 / replicates, "steps": 1500 / replicates } });
-        let samplers = json!([{ "kind": "fake", "seed": seeds, "warmup": 0 }]);
-        let executed =
-            execute(&registry(), &json!({ "replicates": replicates, "models": [normal()], "samplers": samplers }));
-        assert!(alarms(&executed)[0] > 0.0 && executed.comparison.all_pass());
-        assert!(replicates == 1 || executed.rows().any(|row| row.chance_alarms > 0));
-    }
-}
-
 #[test]
 fn thousands_of_well_mixed_but_autocorrelated_variables_pass() {
     let study = json!({ "replicates": 1, "draws": 700, "warmup": 200, "models": [{ "kind": "gaussian", "dimension": 2000 }], "samplers": [{ "kind": "nuts" }] });

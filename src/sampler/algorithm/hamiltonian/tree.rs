@@ -199,3 +199,7 @@ fn join<S: Simd>(
     }
     turns
 }
+
+#[cfg(test)]
+#[path = "tree_oracle.rs"]
+mod oracle;
