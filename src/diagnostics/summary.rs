@@ -176,14 +176,14 @@ pub struct Mixing {
 }
 
 #[derive(Default)]
-struct Scratch {
+struct Buffers {
     ranks: Ranks,
     scores: ScoreCache,
     halves: Halves,
     ess: Ess,
 }
 
-thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
+thread_local!(static SCRATCH: RefCell<Buffers> = RefCell::default());
 
 /// A bound on the memory that a thread keeps after summarising a variable with `total_draws` over all chains.
 pub fn scratch_bytes(total_draws: usize) -> usize {
@@ -216,7 +216,7 @@ pub fn mixing(chains: &[&[f64]]) -> Mixing {
     SCRATCH.with_borrow_mut(|scratch| scratch.by_rank(chains).mixing())
 }
 
-impl Scratch {
+impl Buffers {
     /// The statistics that depend only on the order of the draws.
     fn by_rank(&mut self, chains: &[&[f64]]) -> Summary {
         let length = chains.first().map_or(0, |chain| chain.len());

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Lines;
+use super::Levels;
 use super::sample::{body, probabilities};
 use crate::model::Marginal;
 
@@ -10,17 +10,17 @@ const EVEN_STEPS: usize = 48;
 
 /// One variable's exact posterior.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Exact {
+pub struct ExactDensity {
     #[serde(with = "crate::support::number")]
     pub(super) median: f64,
     /// At the [`probabilities`].
-    pub(super) quantiles: Lines,
+    pub(super) quantiles: Levels,
     /// Rising points, and the density at each.
-    pub(super) points: Lines,
-    pub(super) density: Lines,
+    pub(super) points: Levels,
+    pub(super) density: Levels,
 }
 
-impl Exact {
+impl ExactDensity {
     pub fn new(marginal: &Marginal) -> Self {
         let quantiles = Vec::from_iter(probabilities().map(|p| marginal.quantile(p)));
         let [low, high] = body(|p| marginal.quantile(p));
@@ -30,9 +30,9 @@ impl Exact {
         points.sort_by(f64::total_cmp);
         Self {
             median: marginal.quantile(0.5),
-            quantiles: Lines::new(&[quantiles]),
-            density: Lines::new(&[points.iter().map(|&x| marginal.density(x)).collect()]),
-            points: Lines::new(&[points]),
+            quantiles: Levels::new(&[quantiles]),
+            density: Levels::new(&[points.iter().map(|&x| marginal.density(x)).collect()]),
+            points: Levels::new(&[points]),
         }
     }
 }

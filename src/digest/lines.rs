@@ -8,13 +8,13 @@ const TOP_LEVEL: f64 = 4095.0;
 /// Lists on one scale. Each number is two Base64 digits, for a level from 0 at `low` to 4095 at
 /// `high`, or `..` if it is not finite.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Lines {
+pub struct Levels {
     low: f64,
     high: f64,
     levels: Vec<String>,
 }
 
-impl Lines {
+impl Levels {
     pub fn new(lists: &[Vec<f64>]) -> Self {
         let finite = || lists.iter().flatten().copied().filter(|value| value.is_finite());
         let [low, high] = [finite().reduce(f64::min), finite().reduce(f64::max)].map(|end| end.unwrap_or(0.0));

@@ -12,9 +12,9 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-pub use exact::Exact;
-use lines::Lines;
-use pair::Pair;
+pub use exact::ExactDensity;
+use lines::Levels;
+use pair::Scatter;
 use sample::{Histogram, Sample};
 
 use crate::diagnostics::{Hamiltonian, Mixing, Summary};
@@ -31,7 +31,7 @@ pub struct Digest {
     pub variables: Vec<Sketch>,
     /// Where Hamiltonian trajectories diverged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pair: Option<Pair>,
+    pub pair: Option<Scatter>,
 }
 
 /// The plots of one variable.
@@ -45,22 +45,22 @@ pub struct Sketch {
     /// The chains, from 1, that have a line in `traces`, `start`, `ranks` and `autocorrelation`.
     chains: Vec<usize>,
     /// Every draw, or else both extremes of each of some equal stretches.
-    traces: Lines,
+    traces: Levels,
     /// The rows from the start on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    start: Option<Lines>,
+    start: Option<Levels>,
     /// The share of a chain's draws in each of some equal bins of all chains' ranks.
-    ranks: Lines,
+    ranks: Levels,
     /// At the lags 0, `lag_step`, 2 × `lag_step` and so on.
-    autocorrelation: Lines,
+    autocorrelation: Levels,
     lag_step: usize,
     /// The number of evenly spaced finite draws behind `histogram` and `quantiles`.
     sampled: usize,
     histogram: Histogram,
     /// At the [`sample::probabilities`].
-    quantiles: Lines,
+    quantiles: Levels,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    exact: Option<Exact>,
+    exact: Option<ExactDensity>,
 }
 
 /// What a digest is made from.
@@ -86,15 +86,15 @@ pub fn worst_first(summaries: &[Summary], verdicts: &[Verdict]) -> Vec<usize> {
 
 impl Source<'_> {
     /// Sketches the first `most` variables of `order`, each with its `exact` posterior if that is known.
-    pub fn digest(&self, order: &[usize], most: usize, exact: impl Fn(usize) -> Option<Exact>) -> Digest {
+    pub fn digest(&self, order: &[usize], most: usize, exact: impl Fn(usize) -> Option<ExactDensity>) -> Digest {
         let variables = order.iter().take(most).map(|&variable| self.sketch(variable, exact(variable))).collect();
-        Digest { variables, pair: Pair::new(self, order) }
+        Digest { variables, pair: Scatter::new(self, order) }
     }
 
-    fn sketch(&self, variable: usize, exact: Option<Exact>) -> Sketch {
+    fn sketch(&self, variable: usize, exact: Option<ExactDensity>) -> Sketch {
         let (all, summary) = (self.draws.variable(variable), &self.summaries[variable]);
         let (chosen, sample) = (series::telling_chains(&all), Sample::new(&all));
-        let lines = |line: &dyn Fn(usize) -> Vec<f64>| Lines::new(&Vec::from_iter(chosen.iter().map(|&at| line(at))));
+        let lines = |line: &dyn Fn(usize) -> Vec<f64>| Levels::new(&Vec::from_iter(chosen.iter().map(|&at| line(at))));
         let start = |chain: usize| {
             let early = self.early.get(chain).filter(|rows| rows.rows() > 0).map(|rows| rows.column(variable));
             let later = if self.draws_follow { all[chain] } else { &[] };
@@ -112,7 +112,7 @@ impl Source<'_> {
             lag_step,
             sampled: sample.len(),
             histogram: sample.histogram(),
-            quantiles: Lines::new(&[sample::probabilities().map(|p| sample.quantile(p)).collect()]),
+            quantiles: Levels::new(&[sample::probabilities().map(|p| sample.quantile(p)).collect()]),
             chains: chosen.iter().map(|chain| chain + 1).collect(),
             exact,
         }

@@ -3,30 +3,30 @@
 use serde::{Deserialize, Serialize};
 
 use super::sample::odd_step;
-use super::{Lines, Source};
+use super::{Levels, Source};
 
 const MOST_DRAWS: usize = 800;
 const MOST_DIVERGENT: usize = 200;
 
 /// A scatter plot of a Hamiltonian run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Pair {
-    pub(super) x: Axis,
-    pub(super) y: Axis,
+pub struct Scatter {
+    pub(super) x: ScatterAxis,
+    pub(super) y: ScatterAxis,
     /// All divergences, shown or not.
     pub(super) divergences: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Axis {
+pub(super) struct ScatterAxis {
     pub name: String,
     /// Whether `values` are natural logarithms.
     pub log: bool,
     /// At evenly spaced draws, and then at divergent ones.
-    pub values: Lines,
+    pub values: Levels,
 }
 
-impl Pair {
+impl Scatter {
     /// Plots the variable that best tells where trajectories diverge against the first other one of `order`.
     pub fn new(source: &Source, order: &[usize]) -> Option<Self> {
         let (chains, length) = (source.draws.chains(), source.draws.length());
@@ -56,7 +56,7 @@ impl Pair {
             let log = summary.min > 0.0 && summary.q95 > 5.0 * summary.q5;
             let mut lists = [values(variable, &spaced), values(variable, &divergent)];
             lists.iter_mut().flatten().filter(|_| log).for_each(|value| *value = value.ln());
-            Axis { name: source.draws.names()[variable].clone(), log, values: Lines::new(&lists) }
+            ScatterAxis { name: source.draws.names()[variable].clone(), log, values: Levels::new(&lists) }
         };
         Some(Self { x: axis(x), y: axis(y), divergences: accounts().map(|(_, account)| account.divergences).sum() })
     }

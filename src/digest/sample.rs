@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use serde::{Deserialize, Serialize};
 
-use super::Lines;
+use super::Levels;
 
 /// Enough for a smooth histogram, and quick to sort.
 const MOST_DRAWS: usize = 20_000;
@@ -29,7 +29,7 @@ pub fn body(quantile: impl Fn(f64) -> f64) -> [f64; 2] {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Histogram {
     pub(super) range: [f64; 2],
-    pub(super) shares: Lines,
+    pub(super) shares: Levels,
 }
 
 /// Finite draws of all chains, sorted.
@@ -63,7 +63,7 @@ impl Sample {
             share => self.0.partition_point(|&draw| draw < low * (1.0 - share) + high * share),
         };
         let shares = (0..bins).map(|bin| below(bin + 1).saturating_sub(below(bin)) as f64 / self.len() as f64);
-        Histogram { range, shares: Lines::new(&[shares.collect()]) }
+        Histogram { range, shares: Levels::new(&[shares.collect()]) }
     }
 
     /// The share of `chain` in each bin of ranks. Tied draws are spread over the ranks that they share, so

@@ -21,7 +21,7 @@ fn digest(chains: Vec<Vec<f64>>, columns: usize, account: Option<&Hamiltonian>) 
     let summaries = Vec::from_iter((0..columns).map(|index| summarize(&draws.variable(index))));
     let source =
         Source { draws: &draws, summaries: &summaries, accounts: vec![account], early: &[], draws_follow: false };
-    source.digest(&Vec::from_iter(0..columns), 1, |_| Some(Exact::new(&Marginal::normal(0.0, 1.0))))
+    source.digest(&Vec::from_iter(0..columns), 1, |_| Some(ExactDensity::new(&Marginal::normal(0.0, 1.0))))
 }
 
 fn sketch(chains: Vec<Vec<f64>>) -> Sketch {

@@ -8,6 +8,7 @@ pub(crate) mod curve;
 mod estimate;
 pub(crate) mod joint;
 pub(crate) mod movement;
+mod obstacle;
 mod points;
 pub(crate) mod score;
 mod smoothness;
@@ -21,6 +22,7 @@ pub use burn_in::{BurnIn, CrossSection};
 pub use costs::{Evaluations, Measures, Phases, Trajectories};
 pub use curve::CurvePoint;
 pub(crate) use estimate::Estimate;
+pub(crate) use obstacle::Obstacle;
 pub(crate) use points::{LogDensity, Points};
 pub(crate) use spacing::Spacing;
 pub(crate) use truth::{Known, Truth};
@@ -28,7 +30,7 @@ pub(crate) use truth::{Known, Truth};
 use crate::diagnostics::{Nested, Summary, Undefined, nested, summarize};
 use joint::Joint;
 use movement::{Copies, Disagreement, Stay};
-use score::{Identities, Obstacle};
+use score::Identities;
 use truth::Shares;
 
 /// The large part of a run's measurements, which is read only when it is needed.

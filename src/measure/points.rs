@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{Estimate, batch_count};
-use super::score::Obstacle;
+use super::obstacle::Obstacle;
 use crate::draws::Columns;
 use crate::model::{Control, Inverse, Model, Space, Target};
 use crate::support::number;

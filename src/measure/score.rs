@@ -11,6 +11,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{Estimate, batch_count};
+use super::obstacle::Obstacle;
 use super::points::Points;
 use super::smoothness;
 use crate::draws::Columns;
@@ -40,35 +41,6 @@ pub struct Identities {
     pub pairs: Vec<Estimate>,
     /// The mean, the sd and the tails, averaged over the parameters.
     pub shared: [Estimate; 3],
-}
-
-/// Why a run has no [`Identities`].
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Obstacle {
-    NoGradient,
-    /// The model's variables do not determine its parameters.
-    NoInverse,
-    /// The sampler did not write all variables that do.
-    MissingVariables,
-    /// So few variables are kept that there is no room for all parameters.
-    NoRoom,
-    TooFewDraws,
-    /// The model refused to map a draw back, in these words.
-    Refused(String),
-    /// Many draws are on a bound.
-    OnEdge,
-    /// This `count` of `draws` have no density.
-    Impossible {
-        count: usize,
-        draws: usize,
-    },
-    /// The density jumps.
-    Jump,
-    /// The density ends where no bound is declared.
-    Bound,
-    /// The gradient is not the density's, in this parameter.
-    WrongGradient(usize),
 }
 
 /// The consecutive parameters that are taken together.
@@ -118,7 +90,11 @@ impl Identities {
             let mut means = BatchMeans { series: Columns::zeros(5 * size + size * (size - 1) / 2, batches), size };
             for (own, other) in [(0, 1), (1, 0)] {
                 let half = |index: usize| index * batches / 2..(index + 1) * batches / 2;
-                let basis = Basis::new(positions, block.clone(), half(other).start * length..half(other).end * length);
+                let basis = Standardisation::new(
+                    positions,
+                    block.clone(),
+                    half(other).start * length..half(other).end * length,
+                );
                 basis.test(positions, gradients, half(own), length, &mut means);
             }
             for parameter in 0..size {
@@ -146,7 +122,7 @@ impl Identities {
 }
 
 /// A standardisation of one block of parameters.
-struct Basis {
+struct Standardisation {
     block: Range<usize>,
     centres: Vec<f64>,
     scales: Vec<f64>,
@@ -154,7 +130,7 @@ struct Basis {
     correlations: Vec<f64>,
 }
 
-impl Basis {
+impl Standardisation {
     /// From these `rows` of `positions`.
     fn new(positions: &Columns, block: Range<usize>, rows: Range<usize>) -> Self {
         let (size, count) = (block.len(), rows.len() as f64);

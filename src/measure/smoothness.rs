@@ -5,8 +5,8 @@
 //! is halved again and again. A jump's discrepancy stays as it is, a wrong gradient's is shared by both halves, and
 //! a smooth density's vanishes.
 
+use super::obstacle::Obstacle;
 use super::points::Points;
-use super::score::Obstacle;
 use crate::math::vector::{dot, sum};
 use crate::model::{Control, Model, Space, Target};
 
@@ -56,7 +56,7 @@ struct Segment<'a> {
 
 /// The log density and its slope, at a share `along` the segment.
 #[derive(Clone, Copy)]
-struct Node {
+struct Probe {
     along: f64,
     log_density: f64,
     slope: f64,
@@ -64,7 +64,7 @@ struct Node {
 
 /// A part of the segment: its start, its middle and its end.
 #[derive(Clone, Copy)]
-struct Piece([Node; 3]);
+struct Piece([Probe; 3]);
 
 impl Piece {
     /// The change in the log density less Simpson's integral of the slope; infinite across an edge.
@@ -87,15 +87,15 @@ impl Piece {
 }
 
 impl Segment<'_> {
-    fn node(&mut self, along: f64) -> Node {
+    fn node(&mut self, along: f64) -> Probe {
         for ((position, start), direction) in self.position.iter_mut().zip(&self.start).zip(&self.direction) {
             *position = start + along * direction;
         }
         let log_density = self.target.gradient(&self.position, &mut self.gradient);
-        Node { along, log_density, slope: dot(&self.gradient, &self.direction) }
+        Probe { along, log_density, slope: dot(&self.gradient, &self.direction) }
     }
 
-    fn piece(&mut self, start: Node, end: Node) -> Piece {
+    fn piece(&mut self, start: Probe, end: Probe) -> Piece {
         Piece([start, self.node((start.along + end.along) / 2.0), end])
     }
 

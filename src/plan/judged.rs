@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 
 use super::reference::Reference;
 use super::{Plan, Run};
-use crate::digest::Exact;
+use crate::digest::ExactDensity;
 use crate::formats::names;
+use crate::measure::Obstacle;
 use crate::measure::Spacing;
-use crate::measure::score::Obstacle;
 use crate::study::{ModelEntry, Study};
 use crate::support::error::{Error, Result};
 
@@ -26,7 +26,7 @@ pub struct Judged {
     pub sparse: Vec<usize>,
     pub(super) reference: Option<Reference>,
     /// The exact curves, each made when a digest first needs it.
-    pub curves: Vec<OnceLock<Option<Box<Exact>>>>,
+    pub curves: Vec<OnceLock<Option<Box<ExactDensity>>>>,
 }
 
 /// Which draws of a run are put to the model's density, and through which variables.

@@ -19,12 +19,12 @@ const TAIL: f64 = 12.0 * LN_2;
 
 /// One stream's random words, in bulk and one by one.
 #[derive(Debug)]
-pub struct Source {
+pub struct Generator {
     blocks: Wide,
     singles: ChaCha8Rng,
 }
 
-impl Source {
+impl Generator {
     pub fn new(stream: ChaCha8Rng) -> Self {
         Self { blocks: Wide::new(&stream), singles: stream }
     }
@@ -40,7 +40,7 @@ pub enum Distribution {
 
 impl Distribution {
     /// Writes variates to the start of `values`, which holds [`BLOCK`], and says how many.
-    pub fn generate(self, source: &mut Source, values: &mut [f64]) -> usize {
+    pub fn generate(self, source: &mut Generator, values: &mut [f64]) -> usize {
         match self {
             Self::Uniform => {
                 bytemuck::cast_slice_mut(values).iter_mut().for_each(|words| source.blocks.fill(words));
@@ -69,7 +69,7 @@ impl Distribution {
 type Half = [[f64; LANES]; BLOCK / LANES / 2];
 
 /// The two halves of a block, with random words in the second. They are converted in place.
-fn halves<'a>(source: &mut Source, values: &'a mut [f64]) -> (&'a mut Half, &'a mut Half) {
+fn halves<'a>(source: &mut Generator, values: &'a mut [f64]) -> (&'a mut Half, &'a mut Half) {
     let [firsts, seconds] = values.as_chunks_mut().0.as_chunks_mut().0 else { unreachable!("a block has two halves") };
     source.blocks.fill(bytemuck::cast_mut(seconds));
     (firsts, seconds)
@@ -84,7 +84,7 @@ fn fraction<S: Simd>(words: Lanes<S>, skipped: u32, bits: u32) -> Lanes<S> {
 
 /// Fills `values` from 32 bits of each of `words`, or of the words that `values` holds.
 #[inline(always)]
-fn exponentials<S: Simd>(simd: S, source: &mut Source, values: &mut Half, words: Option<&Half>, skipped: u32) {
+fn exponentials<S: Simd>(simd: S, source: &mut Generator, values: &mut Half, words: Option<&Half>, skipped: u32) {
     let mut largest = Lanes::splat(simd, 0.0);
     for (index, value) in values.iter_mut().enumerate() {
         let words = match words {
@@ -119,7 +119,7 @@ fn box_muller<S: Simd>(simd: S, exponentials: &mut Half, words: &mut Half) {
 }
 
 /// Marsaglia and Tsang's rejection method.
-fn gammas(shape: f64, source: &mut Source, values: &mut [f64]) -> usize {
+fn gammas(shape: f64, source: &mut Generator, values: &mut [f64]) -> usize {
     // A shape below 1 is drawn as Gamma(shape + 1) × U^(1/shape).
     let boosted = shape < 1.0;
     let d = shape + f64::from(boosted) - 1.0 / 3.0;

@@ -6,7 +6,7 @@ mod wide;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use block::{BLOCK, Distribution, Source};
+use block::{BLOCK, Distribution, Generator};
 
 /// The key of a family of independent random streams.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -60,7 +60,7 @@ impl Random {
             rng
         };
         let supply = |index, distribution| Supply {
-            source: Source::new(stream(index)),
+            source: Generator::new(stream(index)),
             distribution,
             values: Vec::new(),
             next: 0,
@@ -122,7 +122,7 @@ impl Random {
 /// A queue of variates from one distribution.
 #[derive(Debug)]
 struct Supply {
-    source: Source,
+    source: Generator,
     distribution: Distribution,
     values: Vec<f64>,
     next: usize,

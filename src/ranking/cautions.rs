@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::{Metric, Ranking, Row};
 use crate::formats::names::listed;
 use crate::measure::Measures;
-use crate::measure::score::Obstacle;
+use crate::measure::Obstacle;
 use crate::sampler::Clock;
 use crate::store::{Record, Results};
 use crate::support::text::counted;

@@ -1,13 +1,12 @@
 //! From a run's chains to its measurements: variable by variable, and then as a whole.
 
 use crate::diagnostics::Summary;
-use crate::digest::{Digest, Exact, Source, worst_first};
+use crate::digest::{Digest, ExactDensity, Source, worst_first};
 use crate::draws::{Columns, Draws};
 use crate::measure::burn_in::{self, LastMiss};
 use crate::measure::joint::Joint;
 use crate::measure::movement::Disagreement;
-use crate::measure::score::{self, Obstacle};
-use crate::measure::{CurvePoint, Details, Measures, Points, Spacing, Variable, curve, movement};
+use crate::measure::{CurvePoint, Details, Measures, Obstacle, Points, Spacing, Variable, curve, movement, score};
 use crate::model::Control;
 use crate::plan::{Plan, Run, Scoring};
 use crate::sampler::{ChainStats, Sampled};
@@ -161,7 +160,7 @@ impl Chains {
         order.sort_by_key(|&variable| Some(variable) != furthest);
         let exact = |variable: usize| {
             let marginal = || plan.model(self.run.model).marginal(judged.kept[variable]);
-            judged.curves[variable].get_or_init(|| Some(Exact::new(&marginal()?).into())).as_deref().cloned()
+            judged.curves[variable].get_or_init(|| Some(ExactDensity::new(&marginal()?).into())).as_deref().cloned()
         };
         let most = (SKETCHES_PER_STUDY / plan.manifest.pairs.len()).clamp(1, SKETCHES_PER_RUN);
         Some(source.digest(&order, most, exact))

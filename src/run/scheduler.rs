@@ -38,7 +38,9 @@ pub struct Scheduler {
     shared: Arc<Shared>,
     waiting: VecDeque<(Arc<Plan>, Run)>,
     active: Vec<Arc<ActiveRun>>,
-    ends: (Sender<(Run, End)>, Receiver<(Run, End)>),
+    /// Where active runs tell that they have ended.
+    sender: Sender<(Run, End)>,
+    ends: Receiver<(Run, End)>,
     /// The runs that have ended since it was last idle.
     done: usize,
     ticked: Instant,
@@ -54,13 +56,15 @@ impl Scheduler {
             .thread_name(|index| format!("{WORKER}{index}"));
         let pool = pool.stack_size(8 << 20).build();
         let sitting = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        let (sender, ends) = channel();
         Ok(Self {
             pool: pool.map_err(|cause| Error::new(format!("cannot start {} threads: {cause}", options.threads)))?,
             writer: folder.writer(),
             shared: Arc::new(Shared { host: Host::current(options.threads), options, folder: folder.clone(), sitting }),
             waiting: VecDeque::new(),
             active: Vec::new(),
-            ends: channel(),
+            sender,
+            ends,
             done: 0,
             ticked: Instant::now(),
             stopped_at: None,
@@ -88,7 +92,7 @@ impl Scheduler {
             if self.ticked.elapsed() >= TICK {
                 self.tick(observe);
             }
-            if let Ok((run, end)) = self.ends.1.recv_timeout(TICK) {
+            if let Ok((run, end)) = self.ends.recv_timeout(TICK) {
                 self.active.retain(|active| active.run != run);
                 self.done += 1;
                 match self.save(run, end) {
@@ -117,7 +121,7 @@ impl Scheduler {
             if !self.active.is_empty() && taken + memory(threads) > options.memory {
                 return;
             }
-            let active = Arc::new(ActiveRun::new(plan.clone(), *run, threads, &self.shared, self.ends.0.clone()));
+            let active = Arc::new(ActiveRun::new(plan.clone(), *run, threads, &self.shared, self.sender.clone()));
             active.start(&self.pool);
             self.active.push(active);
             self.waiting.pop_front();

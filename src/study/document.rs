@@ -36,7 +36,7 @@ pub fn parse(text: &str, path: &Path) -> Result<Value> {
             quoting(&problem, cause.line()).fix(fix).at(place)
         })
     };
-    tree.map(|Tree(value)| value)
+    tree.map(|Strict(value)| value)
 }
 
 /// Reads `value` as a `T`, with errors in a user's words and placed within `value`.
@@ -89,9 +89,9 @@ pub fn number(value: f64) -> Value {
 }
 
 /// A value with no repeated keys and only finite numbers.
-struct Tree(Value);
+struct Strict(Value);
 
-impl<'de> Deserialize<'de> for Tree {
+impl<'de> Deserialize<'de> for Strict {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(TreeVisitor).map(Self)
     }
@@ -131,7 +131,7 @@ impl<'de> Visitor<'de> for TreeVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).map(|item| item.map(|Tree(value)| value)).collect()
+        std::iter::from_fn(|| items.next_element().transpose()).map(|item| item.map(|Strict(value)| value)).collect()
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
@@ -140,7 +140,7 @@ impl<'de> Visitor<'de> for TreeVisitor {
             if entry.contains_key(&key) {
                 return Err(de::Error::custom(format!("duplicate key `{key}`")));
             }
-            entry.insert(key, items.next_value::<Tree>()?.0);
+            entry.insert(key, items.next_value::<Strict>()?.0);
         }
         Ok(entry.into())
     }

@@ -15,7 +15,7 @@ use crate::support::clock::Seconds;
 use crate::support::error::{Error, Result};
 
 /// A program that has ended.
-pub struct Ended {
+pub struct Exited {
     /// The CPU time of all its processes, and the wall time of the first.
     pub seconds: Seconds,
     /// What went wrong, as in "exited with status 3".
@@ -37,7 +37,7 @@ pub fn find(name: &str, folder: &Path) -> Option<PathBuf> {
 }
 
 /// Runs `command` until it ends or `is_stopped`, and then kills what is left of its group.
-pub fn run(command: &mut Command, is_stopped: impl Fn() -> bool) -> Result<Ended> {
+pub fn run(command: &mut Command, is_stopped: impl Fn() -> bool) -> Result<Exited> {
     // Orphans then become this process's children, so that their time can be collected too.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
@@ -46,7 +46,7 @@ pub fn run(command: &mut Command, is_stopped: impl Fn() -> bool) -> Result<Ended
     let mut child = spawned.map_err(|cause| Error::io("start", Path::new(command.get_program()), cause))?;
     let group = Pid::from_child(&child);
     let watchdog = watchdog(group);
-    let tails = [Tail::follow(child.stderr.take()), Tail::follow(child.stdout.take())];
+    let tails = [LastBytes::follow(child.stderr.take()), LastBytes::follow(child.stdout.take())];
 
     // The leader is not reaped yet, which keeps its number from being given to another group.
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
@@ -66,8 +66,8 @@ pub fn run(command: &mut Command, is_stopped: impl Fn() -> bool) -> Result<Ended
         (Some(code), _) => Some(format!("exited with status {code}")),
         (None, signal) => Some(format!("was killed by signal {}", signal.unwrap_or_default())),
     };
-    let output = tails.into_iter().map(Tail::finish).find(|text| !text.is_empty()).unwrap_or_default();
-    Ok(Ended { seconds: Seconds { cpu, wall }, failure, output })
+    let output = tails.into_iter().map(LastBytes::finish).find(|text| !text.is_empty()).unwrap_or_default();
+    Ok(Exited { seconds: Seconds { cpu, wall }, failure, output })
 }
 
 /// A member of `group` that kills it when its pipe closes, as it does however this process dies.
@@ -101,12 +101,12 @@ fn reap(group: Pid) -> (std::process::ExitStatus, f64) {
 }
 
 /// The last bytes of a stream, which a thread drains so that its writer never blocks.
-struct Tail {
+struct LastBytes {
     bytes: Arc<Mutex<VecDeque<u8>>>,
     closed: mpsc::Receiver<()>,
 }
 
-impl Tail {
+impl LastBytes {
     const BYTES: usize = 8192;
 
     fn follow(stream: Option<impl Read + Send + 'static>) -> Self {

@@ -1,22 +1,8 @@
 //! Pools estimates over replicates, and finds the clearest of many errors.
 
-use serde::{Deserialize, Serialize};
-
-use super::finding::Statistic;
+use super::finding::{Miss, Statistic};
 use super::{Check, Finding, Trouble, Verdict};
 use crate::math::tails::{beyond, t_to_z};
-
-/// One statistic's error.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Miss {
-    /// The estimate less the truth, in posterior sds. For a quantile it is the shift that would put
-    /// the same share of a normal's draws on the wrong side.
-    #[serde(with = "crate::support::number")]
-    pub sds: f64,
-    /// The error as a normal z-score, counting the Monte Carlo error of both sides.
-    #[serde(with = "crate::support::number")]
-    pub z: f64,
-}
 
 /// A standard error and its degrees of freedom.
 #[derive(Debug, Clone, Copy)]
@@ -117,8 +103,9 @@ impl Subject {
 #[derive(Debug, Default)]
 pub struct Tests {
     count: usize,
-    /// The clearest error that is large enough to warn, and the same to fail.
-    clearest: [Option<(Subject, Miss)>; 2],
+    /// The clearest errors that are large enough to warn, and the same to fail: one of named variables, and one that
+    /// many share.
+    clearest: [[Option<(Subject, Miss)>; 2]; 2],
 }
 
 impl Tests {
@@ -127,15 +114,18 @@ impl Tests {
         let Some(miss) = miss else { return };
         self.count += 1;
         for (clearest, least) in self.clearest.iter_mut().zip([least, 2.0 * least]) {
+            let clearest = &mut clearest[usize::from(subject.1[0].is_none())];
             if miss.sds.abs() >= least && clearest.is_none_or(|(_, known)| miss.z.abs() > known.z.abs()) {
                 *clearest = Some((subject, miss));
             }
         }
     }
 
-    /// The worst error that is both large and beyond chance. Each variable has a `name`.
+    /// The worst error that is both large and beyond chance, with a variable's `name` if one alone shows it.
     pub fn finding(self, check: Check, name: impl Fn(usize) -> String) -> Option<Finding> {
-        [Verdict::Warn, Verdict::Fail].into_iter().zip(self.clearest).rev().find_map(|(verdict, clearest)| {
+        let [warning, failing] = self.clearest;
+        let candidates = [failing.map(|found| (Verdict::Fail, found)), warning.map(|found| (Verdict::Warn, found))];
+        candidates.into_iter().flatten().find_map(|(verdict, clearest)| {
             let (Subject(statistic, variables), miss) = clearest?;
             let chance = beyond(miss.z) * self.count as f64;
             let variables = || variables.into_iter().flatten().map(&name).collect();

@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Miss;
 use super::thresholds::{FAIL_CHANCE, OVERSTATED_CHANCE, WARN_CHANCE, WRONG_CHANCE};
+use crate::measure::Obstacle;
 use crate::measure::movement::{Copies, Stay};
-use crate::measure::score::Obstacle;
 
 /// Whether draws can be trusted, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -284,4 +283,16 @@ impl Finding {
     pub(crate) fn sort(findings: &mut [Self]) {
         findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.check));
     }
+}
+
+/// One statistic's error.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Miss {
+    /// The estimate less the truth, in posterior sds. For a quantile it is the shift that would put
+    /// the same share of a normal's draws on the wrong side.
+    #[serde(with = "crate::support::number")]
+    pub sds: f64,
+    /// The error as a normal z-score, counting the Monte Carlo error of both sides.
+    #[serde(with = "crate::support::number")]
+    pub z: f64,
 }

@@ -22,7 +22,7 @@ mod truth;
 mod words;
 
 pub use convergence::{convergence, variable_verdicts};
-pub use evidence::Miss;
+pub use finding::Miss;
 pub use finding::{Basis, Cause, Check, Finding, Verdict};
 pub(crate) use finding::{Trouble, Unchecked};
 pub(crate) use input::{Conditions, Measured, Recorded};

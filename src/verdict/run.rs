@@ -72,7 +72,7 @@ pub fn judge_run(run: &Measured, conditions: &Conditions, score_applies: bool) -
         min_ess,
         worst_variable: least.map(|(index, _)| run.name(index)),
         max_error: truth::largest_error(run, conditions),
-        needed: needed(conditions, details.variables.len(), worst.rhat, min_ess, measures.cpu_seconds),
+        needed: needed(conditions, details.variables.len(), worst, min_ess, measures.cpu_seconds),
         burn_in: details.burn_in.clone().filter(|_| run.is_current(conditions.known)),
     }
 }

@@ -4,8 +4,8 @@ use super::evidence::{Pool, Subject, Tests, Uncertainty};
 use super::finding::Statistic;
 use super::thresholds::least;
 use super::{Check, Conditions, Finding, Measured, Trouble, Unchecked, Verdict};
-use crate::measure::Estimate;
-use crate::measure::score::{Identities, Obstacle, pairs};
+use crate::measure::score::{Identities, pairs};
+use crate::measure::{Estimate, Obstacle};
 
 /// What the identities of one parameter test, and the least error that counts.
 const OF_PARAMETER: [(Statistic, f64); 4] = [

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Miss, Pool, Subject, Tests, Uncertainty};
-use super::finding::Statistic;
+use super::evidence::{Pool, Subject, Tests, Uncertainty};
+use super::finding::{Miss, Statistic};
 use super::thresholds::{TAIL_DISCOUNTS, least};
 use super::{Check, Conditions, Finding, Measured};
 use crate::diagnostics::Summary;

@@ -5,8 +5,8 @@ use std::fmt;
 use super::finding::{Culprit, Difference, EssKind, Statistic, Symptom, Witness};
 use super::thresholds::{LEAST_E_BFMI, RHAT_WANTED, SHORTEST_CHAIN};
 use super::{Basis, Cause, Check, Finding, Miss, Trouble, Unchecked, Verdict};
+use crate::measure::Obstacle;
 use crate::measure::movement::Copies;
-use crate::measure::score::Obstacle;
 use crate::measure::truth::PROBABILITIES;
 use crate::support::text::{amount, counted, duration, fixed, significant};
 

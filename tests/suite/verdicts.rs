@@ -211,7 +211,8 @@ fn one_setting_under_two_seeds_is_a_tie_95_times_in_100() {
         .count();
     assert!((ties as f64 - 380.0).abs() < 3.5 * (400.0 * 0.05 * 0.95f64).sqrt(), "{ties}");
     let total = |count: fn(&Overall) -> usize| executed.comparison.overall.iter().map(count).sum::<usize>();
-    assert_eq!((total(|overall| overall.wins), total(|overall| overall.ties)), (400 - ties, 2 * ties));
+    let led_by = |count| executed.comparison.rankings.iter().filter(|ranking| ranking.leaders.len() == count).count();
+    assert_eq!((total(|overall| overall.wins), total(|overall| overall.ties)), (led_by(1), 2 * led_by(2)));
 }
 
 #[test]

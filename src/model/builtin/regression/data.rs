@@ -4,7 +4,8 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use super::Options;
-use super::design::{Design, Factor, Observations};
+use super::design::{Design, Observations};
+use super::factor::Factor;
 use super::family::Family;
 use super::frame::{Frame, Moments};
 use super::triangle::Triangle;

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use super::data::{Dataset, Fixed, Selection};
 use super::defaults::Defaults;
-use super::design::{Design, Grouping};
+use super::design::Design;
+use super::factor::Grouping;
 use super::family::Family;
 use super::fit::Fit;
 use super::frame::Moments;

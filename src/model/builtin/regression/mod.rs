@@ -6,6 +6,7 @@ mod conjugate;
 mod data;
 mod defaults;
 mod design;
+mod factor;
 mod family;
 mod fit;
 mod formula;

@@ -1,7 +1,7 @@
 //! Refuses the posteriors that are known to be improper. Their draws can look converged and mean nothing.
 
 use super::data::{Dataset, Selection};
-use super::design::Grouping;
+use super::factor::Grouping;
 use super::fit::Fit;
 use super::layout::{ParameterLayout, Slot};
 use super::prior::Prior;

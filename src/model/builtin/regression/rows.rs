@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::design::{Factor, Grouping};
+use super::factor::{Factor, Grouping};
 use super::family::Family;
 use super::frame::{Frame, Vector};
 use super::syntax::Expression;
