@@ -44,7 +44,7 @@ fn files(criterion: &mut Criterion) {
     let (folder, mut group) = (tempfile::tempdir().unwrap(), criterion.benchmark_group("files"));
     let draws = LazyLock::new(|| simulate(4, 250_000, 18, 0.5, 1.0, false));
     let write = |format| {
-        write_draws(format, folder.path(), "draws", &draws, None, &[]).unwrap();
+        write_draws(format, folder.path(), "draws", &draws, None, &[], &[]).unwrap();
         draws_paths(format, folder.path(), "draws", 4)
     };
     for format in [DrawsFormat::Csv, DrawsFormat::Parquet] {

@@ -68,6 +68,7 @@ mod cli;
 
 pub use benchmark::{Benchmark, run};
 pub use cli::main;
+pub use diagnosis::diagnose;
 pub use plan::Plan;
 pub use study::{Registry, Study};
 pub use support::error::{Error, Result};

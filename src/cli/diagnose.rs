@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use super::{Exit, output};
-use crate::diagnosis::{Diagnosis, Options};
-use crate::formats::read_draws_after;
+use crate::diagnosis::{Options, diagnose};
+use crate::formats::Choice;
 use crate::report::html::write_diagnosis;
 use crate::support::error::{Error, Result};
 use crate::support::files::write_atomically;
@@ -16,15 +16,19 @@ use crate::verdict::Verdict;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcmcbench diagnose output_*.csv --report report.html
+  mcmcbench diagnose fit.nc --csv
   mcmcbench diagnose CODAindex.txt CODAchain*.txt --warmup 500
   mcmcbench diagnose draws.parquet --variables 'beta,sigma*' --json")]
 pub struct Arguments {
-    /// Stan CSV, wide CSV, CODA or Parquet files; `-` or none for standard input
+    /// Stan CSV, other tables, Parquet, NetCDF or CODA files; `-` or none for standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
+    /// Print the table as CSV, and the verdict on standard error
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
     /// Also write a page of plots to this HTML file
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -37,6 +41,15 @@ pub struct Arguments {
     /// Drop each chain's first N draws, beyond any that the file marks as warm-up
     #[arg(long, value_name = "N", default_value_t = 0)]
     warmup: usize,
+    /// The column that labels chains; `columns` if they stand side by side; or `none`
+    #[arg(long, value_name = "NAME")]
+    chain: Option<String>,
+    /// The column that counts iterations, or `none`
+    #[arg(long, value_name = "NAME")]
+    iteration: Option<String>,
+    /// The column that says how many draws each row stands for, or `none`
+    #[arg(long, value_name = "NAME")]
+    weights: Option<String>,
     /// Judge by nested R-hat, with the chains as K groups of consecutive chains
     #[arg(long, value_name = "K")]
     superchains: Option<usize>,
@@ -63,14 +76,25 @@ pub fn execute(mut arguments: Arguments) -> Result<Exit> {
         let error = Error::new("the report would overwrite this, which is not a page");
         return Err(error.fix("give --report a name that ends in .html").in_file(path));
     }
-    let variables = arguments.variables.iter().flat_map(|list| split_names(list)).collect();
-    let options = Options { variables, superchains: arguments.superchains, all: arguments.all };
+    let choice = |name: &Option<String>| name.as_deref().map(Choice::from).unwrap_or_default();
+    let options = Options {
+        variables: arguments.variables.iter().flat_map(|list| split_names(list)).collect(),
+        warmup: arguments.warmup,
+        chain: choice(&arguments.chain),
+        iteration: choice(&arguments.iteration),
+        weights: choice(&arguments.weights),
+        superchains: arguments.superchains,
+        all: arguments.all,
+    };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(super::threads(arguments.threads)).build();
     let pool = pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?;
-    let diagnosis = pool.install(|| Diagnosis::new(read_draws_after(&arguments.files, arguments.warmup)?, &options))?;
+    let diagnosis = pool.install(|| diagnose(&arguments.files, &options))?;
     diagnosis.notes.iter().for_each(|note| output::tell(&format!("note: {note}")));
     if arguments.json {
         output::print_json(&diagnosis)?;
+    } else if arguments.csv {
+        output::write(|out| diagnosis.write_csv(out))?;
+        diagnosis.render_verdict(output::width()).lines().for_each(output::tell);
     } else {
         output::print(&diagnosis.render(output::width()))?;
     }

@@ -64,6 +64,21 @@ pub struct Saving {
     retry: bool,
 }
 
+impl clap::ValueEnum for DrawsFormat {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Csv, Self::Stan, Self::Parquet]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        let (name, help) = match self {
+            Self::Csv => ("csv", "One CSV file with `.chain`, `.iteration` and the variables"),
+            Self::Stan => ("stan", "One file for each chain, in CmdStan's CSV layout"),
+            Self::Parquet => ("parquet", "One Parquet file with `.chain`, `.iteration` and the variables"),
+        };
+        Some(clap::builder::PossibleValue::new(name).help(help))
+    }
+}
+
 impl Saving {
     /// The same choices as arguments for `run`.
     pub fn arguments(&self) -> Vec<String> {

@@ -1,27 +1,77 @@
-//! The diagnosis of draws from any program, and its JSON form.
+//! The diagnosis of draws from any program.
 
+mod caveat;
+mod json;
+mod rounding;
+mod totals;
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+pub use caveat::Caveat;
 use rayon::prelude::*;
-use serde::ser::{Serialize, SerializeMap, Serializer};
+pub(crate) use totals::Totals;
 
 use crate::diagnostics::{Hamiltonian, Summary, gelman_rubin, geweke, mcse_quantile, summarize};
-use crate::draws::Draws;
-use crate::formats::{Loaded, SamplerRecord, names};
+use crate::draws::{Columns, Draws};
+use crate::formats::{Choice, Loaded, Note, ReadOptions, names, read_draws_with, read_memory};
 use crate::support::error::{Error, Result};
 use crate::support::number::Number;
 use crate::verdict::{self, Finding, Verdict};
 
-/// What to diagnose.
+/// The draws to diagnose.
+#[derive(Debug, Clone)]
+pub enum Input {
+    /// Files that together are one set of chains. `-` is standard input.
+    Files(Vec<PathBuf>),
+    /// Draws in memory. Columns with Stan's names for its own, such as `divergent__`, are judged as those.
+    Draws(Draws),
+}
+
+impl From<Draws> for Input {
+    fn from(draws: Draws) -> Self {
+        Self::Draws(draws)
+    }
+}
+
+impl<P: AsRef<Path>> From<&[P]> for Input {
+    fn from(paths: &[P]) -> Self {
+        Self::Files(paths.iter().map(|path| path.as_ref().into()).collect())
+    }
+}
+
+impl<P: AsRef<Path>> From<&Vec<P>> for Input {
+    fn from(paths: &Vec<P>) -> Self {
+        paths[..].into()
+    }
+}
+
+impl<P: AsRef<Path>, const N: usize> From<[P; N]> for Input {
+    fn from(paths: [P; N]) -> Self {
+        paths[..].into()
+    }
+}
+
+/// What to diagnose, and how to read it where the files do not say.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     /// Names, arrays or globs; none means every variable.
     pub variables: Vec<String>,
+    /// The draws to drop from each chain, beyond those that are marked as warm-up.
+    pub warmup: usize,
+    /// The column that labels chains.
+    pub chain: Choice,
+    /// The column that counts iterations.
+    pub iteration: Choice,
+    /// The column that says how many draws each row stands for.
+    pub weights: Choice,
     /// The number of equal groups of consecutive chains to judge by nested R-hat.
     pub superchains: Option<usize>,
     /// Whether to add the less usual statistics, and to show every variable.
     pub all: bool,
 }
 
-/// The statistics and the verdict of one set of chains.
+/// The draws, the statistics and the verdict of one set of chains. It serialises as `diagnose --json` prints it.
 #[derive(Debug)]
 pub struct Diagnosis {
     /// The draws of the chosen variables.
@@ -30,8 +80,10 @@ pub struct Diagnosis {
     pub summaries: Vec<Summary>,
     /// What is wrong, the worst first.
     pub findings: Vec<Finding>,
-    /// What the user should know besides.
-    pub notes: Vec<String>,
+    /// What could not be checked, and what else qualifies the verdict.
+    pub caveats: Vec<Caveat>,
+    /// What was dropped, trimmed or inferred in reading.
+    pub notes: Vec<Note>,
     /// Each chain's account, if it is Hamiltonian.
     pub accounts: Vec<Option<Hamiltonian>>,
     /// The number of groups of chains that nested R-hat compares.
@@ -39,6 +91,8 @@ pub struct Diagnosis {
     pub(crate) sampler: Totals,
     /// One for each variable, or none.
     pub(crate) extras: Vec<Extras>,
+    /// The variables that look rounded.
+    rounded: Vec<usize>,
 }
 
 /// The statistics that only `all` computes.
@@ -50,135 +104,135 @@ pub(crate) struct Extras {
     pub geweke: Vec<Number>,
 }
 
-/// What the sampler recorded, over all chains. A total is unknown if any chain's part is.
-#[derive(Debug, serde::Serialize)]
-pub(crate) struct Totals {
-    pub divergences: Option<usize>,
-    pub saturated_trees: Option<usize>,
-    pub mean_tree_depth: Option<f64>,
-    pub e_bfmi: Option<Vec<Number>>,
-    pub accept_prob: Option<f64>,
-    pub gradient_evaluations: Option<u64>,
-    pub warmup_seconds: Option<f64>,
-    pub sampling_seconds: Option<f64>,
-}
-
-impl Totals {
-    fn new(records: &[SamplerRecord]) -> Self {
-        let accounts = || records.iter().map(|record| record.hamiltonian.as_ref());
-        let sum = |part: fn(&SamplerRecord) -> Option<f64>| records.iter().map(part).sum::<Option<f64>>();
-        let mean = |part| sum(part).map(|sum| sum / records.len() as f64).filter(|mean| mean.is_finite());
-        let gradients = records.iter().map(|record| record.sampling_gradients);
-        Self {
-            divergences: accounts().map(|account| Some(account?.divergences)).sum(),
-            saturated_trees: accounts().map(|account| Some(account?.saturated)).sum(),
-            mean_tree_depth: mean(|record| record.hamiltonian.as_ref().map(Hamiltonian::mean_depth)),
-            e_bfmi: accounts().map(|account| Some(Number(account?.e_bfmi()))).collect(),
-            accept_prob: mean(|record| record.accept_prob),
-            gradient_evaluations: gradients.into_iter().try_fold(0u64, |sum, count| sum.checked_add(count?)),
-            warmup_seconds: sum(|record| record.warmup_seconds),
-            sampling_seconds: sum(|record| record.sampling_seconds),
-        }
-    }
+/// Summarises and judges draws, from files or from memory, in parallel on rayon's current pool.
+pub fn diagnose(input: impl Into<Input>, options: &Options) -> Result<Diagnosis> {
+    let Options { variables, warmup, chain, iteration, weights, .. } = options.clone();
+    let reading = ReadOptions { warmup, chain, iteration, weights, variables };
+    let loaded = match input.into() {
+        Input::Files(paths) => read_draws_with(&paths, &reading),
+        Input::Draws(draws) => read_memory(draws, &reading),
+    };
+    Diagnosis::new(loaded?, options)
 }
 
 impl Diagnosis {
-    /// Diagnoses the variables in parallel.
-    pub fn new(loaded: Loaded, options: &Options) -> Result<Self> {
-        let trajectories = verdict::hamiltonian(&loaded.hamiltonian());
-        let Loaded { draws, mut notes, records } = loaded;
-        let draws = select(draws, &options.variables)?;
+    fn new(loaded: Loaded, options: &Options) -> Result<Self> {
+        let Loaded { draws, mut notes, records, mut weighted_ends } = loaded;
+        let draws = select(draws, &mut weighted_ends, &options.variables)?;
         let (chains, superchains) = (draws.chains().len(), options.superchains);
         if let Some(count) = superchains.filter(|&count| count < 2 || !chains.is_multiple_of(count)) {
             let problem = format!("{chains} chains cannot be compared as {count} equal superchains");
             return Err(Error::new(problem).fix("give a divisor of the number of chains, at least 2"));
         }
-        if chains == 1 {
-            notes.push("one chain can only be compared with itself; run four to see whether they agree".into());
-        }
-        let diagnose = |variable: usize| {
-            let chains = draws.variable(variable);
-            let summary = summarize(&chains);
-            let summary =
-                superchains.into_iter().fold(summary, |summary, count| summary.with_superchains(&chains, count));
-            let extras = options.all.then(|| Extras {
-                mcse_q5: mcse_quantile(&chains, 0.05, summary.ess_q5),
-                mcse_q95: mcse_quantile(&chains, 0.95, summary.ess_q95),
-                gelman_rubin: gelman_rubin(&chains),
-                geweke: chains.iter().map(|chain| Number(geweke(chain))).collect(),
-            });
-            (summary, extras)
-        };
-        let (summaries, extras): (Vec<_>, Vec<_>) = (0..draws.names().len()).into_par_iter().map(diagnose).unzip();
+        let describe = |variable| describe(&draws.variable(variable), options);
+        let (mut summaries, extras): (Vec<_>, Vec<_>) = (0..draws.names().len()).into_par_iter().map(describe).unzip();
+        let accounts: Vec<_> = records.iter().map(|record| record.hamiltonian.clone()).collect();
         let mut findings = verdict::convergence(&draws, &summaries, superchains);
-        findings.extend(trajectories);
-        findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict), finding.check));
-        let extras = extras.into_iter().flatten().collect();
-        let sampler = Totals::new(&records);
-        let accounts = records.into_iter().map(|record| record.hamiltonian).collect();
-        Ok(Self { draws, summaries, findings, notes, accounts, superchains, sampler, extras })
+        findings.extend(verdict::hamiltonian(&Vec::from_iter(accounts.iter().flatten().cloned())));
+        findings.sort_by_key(|finding| Reverse(finding.verdict));
+        let rounded = rounding::rounded(&draws, &summaries);
+        if !weighted_ends.is_empty() {
+            summaries.par_iter_mut().enumerate().for_each(|(variable, summary)| {
+                let ends = weighted_ends.iter().map(|end| end.column(variable));
+                use_all_draws(summary, &Vec::from_iter(draws.variable(variable).into_iter().chain(ends)).concat());
+            });
+        }
+
+        let mut caveats: Vec<_> = notes.iter().filter_map(Caveat::of_note).collect();
+        notes.retain(|note| Caveat::of_note(note).is_none());
+        if !caveats.iter().any(|caveat| matches!(caveat, Caveat::Approximation(_))) {
+            caveats.extend(Caveat::of_records(&records));
+        }
+        let (sampler, extras) = (Totals::new(&records), extras.into_iter().flatten().collect());
+        let mut diagnosis =
+            Self { draws, summaries, findings, caveats, notes, accounts, superchains, sampler, extras, rounded };
+        let named = |variables: &[usize]| {
+            let names: Vec<_> = variables.iter().map(|&variable| diagnosis.draws.names()[variable].clone()).collect();
+            Some(names).filter(|names| !names.is_empty())
+        };
+        let capped: Vec<_> = (0..diagnosis.summaries.len()).filter(|&at| !diagnosis.capped(at).is_empty()).collect();
+        let by_variable = [named(&diagnosis.rounded).map(Caveat::Rounded), named(&capped).map(Caveat::Capped)];
+        diagnosis.caveats.extend(by_variable.into_iter().flatten());
+        Ok(diagnosis)
+    }
+
+    /// The worst of the findings and the caveats.
+    pub fn verdict(&self) -> Verdict {
+        self.caveats.iter().map(Caveat::verdict).fold(Verdict::of(&self.findings), Verdict::max)
+    }
+
+    /// Why the verdict is not `pass`, the worst first.
+    pub fn reasons(&self) -> Vec<(Verdict, String)> {
+        let findings = self.findings.iter().map(|finding| (finding.verdict, finding.reason()));
+        let caveats = self.caveats.iter().map(|caveat| (caveat.verdict(), caveat.to_string()));
+        findings.chain(caveats).filter(|(verdict, _)| *verdict != Verdict::Pass).collect()
     }
 
     /// The verdict on each variable by itself.
     pub fn variable_verdicts(&self) -> Vec<Verdict> {
-        verdict::variable_verdicts(&self.draws, &self.summaries, self.superchains)
+        let mut verdicts = verdict::variable_verdicts(&self.draws, &self.summaries, self.superchains);
+        self.rounded.iter().for_each(|&variable| verdicts[variable] = verdicts[variable].max(Verdict::Warn));
+        verdicts
     }
 
-    /// The worst of the findings.
-    pub fn verdict(&self) -> Verdict {
-        Verdict::of(&self.findings)
+    /// Whether `ess` is the greatest that the estimator gives, as it does for strongly alternating draws.
+    pub fn is_capped(&self, ess: f64) -> bool {
+        let total = (self.draws.length() / 2 * 2 * self.draws.chains().len()) as f64;
+        // Under 10 draws the cap is below their number, and the verdict already says that they are too few.
+        total > 10.0 && ess >= total * total.log10() * (1.0 - 1e-12)
+    }
+
+    /// The names of a `variable`'s effective sample sizes that are at the cap.
+    pub fn capped(&self, variable: usize) -> Vec<&'static str> {
+        let Summary { ess_bulk, ess_tail, ess_sd, ess_basic, .. } = self.summaries[variable];
+        let sizes = [("ess_bulk", ess_bulk), ("ess_tail", ess_tail), ("ess_sd", ess_sd), ("ess_basic", ess_basic)];
+        sizes.into_iter().filter(|&(_, ess)| self.is_capped(ess)).map(|(name, _)| name).collect()
+    }
+
+    /// A `variable`'s statistics by name, as JSON and CSV have them.
+    pub(crate) fn statistics(&self, variable: usize) -> Vec<(&'static str, f64)> {
+        let (summary, mut all) = (&self.summaries[variable], Vec::new());
+        macro_rules! add {
+            ($from:ident: $($key:ident),*) => { all.extend([$((stringify!($key), $from.$key)),*]) };
+        }
+        add!(summary: mean, sd, mad, min, q5, median, q95, max, rhat, ess_bulk, ess_tail, ess_sd, mcse_mean, mcse_sd);
+        if self.superchains.is_some() {
+            add!(summary: rhat_nested);
+        }
+        if let Some(extras) = self.extras.get(variable) {
+            add!(summary: rhat_bulk, rhat_folded, rhat_basic, ess_basic, ess_q5, ess_q95);
+            add!(extras: mcse_q5, mcse_q95, gelman_rubin);
+        }
+        all
     }
 }
 
-fn select(draws: Draws, patterns: &[String]) -> Result<Draws> {
+fn describe(chains: &[&[f64]], options: &Options) -> (Summary, Option<Extras>) {
+    let nest = |summary: Summary, count| summary.with_superchains(chains, count);
+    let summary = options.superchains.into_iter().fold(summarize(chains), nest);
+    let extras = options.all.then(|| Extras {
+        mcse_q5: mcse_quantile(chains, 0.05, summary.ess_q5),
+        mcse_q95: mcse_quantile(chains, 0.95, summary.ess_q95),
+        gelman_rubin: gelman_rubin(chains),
+        geweke: chains.iter().map(|chain| Number(geweke(chain))).collect(),
+    });
+    (summary, extras)
+}
+
+/// Gives `summary` the estimates of `all` draws. Only R-hat and ESS need chains of equal length.
+fn use_all_draws(summary: &mut Summary, all: &[f64]) {
+    let Summary { mean, sd, mad, min, q5, median, q95, max, .. } = summarize(&[all]);
+    *summary = Summary { mean, sd, mad, min, q5, median, q95, max, ..summary.clone() };
+}
+
+/// Leaves only the variables that `patterns` choose, in `draws` and in the `ends` of its chains.
+fn select(draws: Draws, ends: &mut [Columns], patterns: &[String]) -> Result<Draws> {
     if patterns.is_empty() {
         return Ok(draws);
     }
     let chosen = names::select(draws.names(), patterns)?;
     let names = chosen.iter().map(|&variable| draws.names()[variable].clone()).collect();
     let mut chains = draws.into_chains();
-    chains.iter_mut().for_each(|chain| chain.retain(&chosen, 0));
+    chains.iter_mut().chain(ends).for_each(|chain| chain.retain(&chosen, 0));
     Ok(Draws::new(names, chains))
-}
-
-impl Serialize for Diagnosis {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let variables = self.draws.names().iter().enumerate().map(|(index, name)| (name, Variable(self, index)));
-        let mut map = serializer.serialize_map(None)?;
-        map.serialize_entry("chains", &self.draws.chains().len())?;
-        map.serialize_entry("draws", &self.draws.length())?;
-        map.serialize_entry("verdict", &self.verdict())?;
-        map.serialize_entry("reasons", &self.findings.iter().map(|finding| finding.reason()).collect::<Vec<_>>())?;
-        map.serialize_entry("notes", &self.notes)?;
-        map.serialize_entry("sampler", &self.sampler)?;
-        map.serialize_entry("variables", &variables.collect::<indexmap::IndexMap<_, _>>())?;
-        map.end()
-    }
-}
-
-struct Variable<'a>(&'a Diagnosis, usize);
-
-impl Serialize for Variable<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(diagnosis, index) = *self;
-        let (summary, mut map) = (&diagnosis.summaries[index], serializer.serialize_map(None)?);
-        macro_rules! numbers {
-            ($from:ident: $($key:ident),*) => {{ $(map.serialize_entry(stringify!($key), &Number($from.$key))?;)* }};
-        }
-        numbers!(summary: mean, sd, mad, min, q5, median, q95, max);
-        map.serialize_entry("distinct", &Some(summary.distinct).filter(|&count| count > 0))?;
-        numbers!(summary: rhat, ess_bulk, ess_tail, ess_sd, mcse_mean, mcse_sd);
-        if diagnosis.superchains.is_some() {
-            numbers!(summary: rhat_nested);
-        }
-        if let Some(extras) = diagnosis.extras.get(index) {
-            numbers!(summary: rhat_bulk, rhat_folded, rhat_basic, ess_basic, ess_q5, ess_q95);
-            numbers!(extras: mcse_q5, mcse_q95, gelman_rubin);
-            map.serialize_entry("geweke", &extras.geweke)?;
-        }
-        if let Some(reason) = &summary.undefined {
-            map.serialize_entry("undefined", reason)?;
-        }
-        map.end()
-    }
 }

@@ -1,58 +1,56 @@
-//! Sorts the rows of a wide table into chains, by its chain and iteration columns.
+//! Sorts the rows of a wide table into chains.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::ops::Range;
 
+use super::note::Remark;
+use super::stan::Comments;
 use crate::draws::Columns;
-use crate::support::error::{Error, Result};
 
 /// The chains of one file, with the sampler's own columns and any warm-up still in them.
 #[derive(Debug, Default)]
 pub struct Part {
     pub names: Vec<String>,
+    /// For each column, whether it is known to be a variable.
+    pub is_variable: Vec<bool>,
     pub chains: Vec<Columns>,
+    /// Whether the file says which chain each row is of.
+    pub is_labelled: bool,
+    /// Whether it comes from a program that has another place for weights, or has none.
+    pub is_unweighted: bool,
     /// For each chain, how many of its first rows the file marks as warm-up.
     pub warmup: Vec<usize>,
-    pub stan: super::stan::Comments,
-    pub notes: Vec<String>,
+    pub stan: Comments,
+    pub remarks: Vec<Remark>,
+    /// The values of the sparse columns, by the file's row.
+    pub sparse: HashMap<usize, Vec<f64>>,
+    /// If there are such columns, the file's row for each row of the last chain.
+    pub origins: Vec<usize>,
 }
 
-/// What each column of a table is for.
-pub struct Roles {
-    pub chain: Option<usize>,
-    pub iteration: Option<usize>,
-    pub variables: Vec<usize>,
-}
+impl Part {
+    /// Whole `chains`, from a format that keeps the sampler's columns apart: they have Stan's names here.
+    pub fn labelled(names: Vec<String>, chains: Vec<Columns>) -> Self {
+        let is_variable = names.iter().map(|name| !name.ends_with("__")).collect();
+        Self { names, is_variable, warmup: vec![0; chains.len()], chains, is_labelled: true, ..Self::default() }
+    }
 
-impl Roles {
-    pub fn of(names: &[String]) -> Result<Self> {
-        let find = |known: &[&str]| {
-            known.iter().find_map(|known| names.iter().position(|name| name.eq_ignore_ascii_case(known)))
-        };
-        let chain = find(&[".chain", "chain__", "chain", "chain_id"]);
-        let iteration = find(&[".iteration", "iter__", "iteration", "iter", "draw", ".draw"]);
-        // Row names, as R and pandas write them and read them back.
-        let is_label = |name: &str| {
-            matches!(name, "" | "...1") || name.eq_ignore_ascii_case(".draw") || name.starts_with("Unnamed: ")
-        };
-        let is_variable = |&column: &usize| ![chain, iteration].contains(&Some(column)) && !is_label(&names[column]);
-        let variables: Vec<_> = (0..names.len()).filter(is_variable).collect();
-        let mut seen = HashSet::new();
-        match variables.iter().find(|&&column| !seen.insert(&names[column])) {
-            Some(&column) => Err(Error::new(format!("two columns are named `{}`", names[column])).fix("rename one")),
-            None => Ok(Self { chain, iteration, variables }),
-        }
+    /// Every value of one column.
+    pub fn values(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
+        self.chains.iter().flat_map(move |chain| chain.column(column)).copied()
     }
 }
 
 /// Where the rows of a table belong.
 pub struct Arrangement {
-    /// Rows that stay together, in the table's order.
-    stretches: Vec<Stretch>,
+    /// In the table's order.
+    spans: Vec<RowSpan>,
     lengths: Vec<usize>,
     warmup: Vec<usize>,
 }
 
-struct Stretch {
+/// Rows that stay together.
+struct RowSpan {
     row: usize,
     length: usize,
     chain: usize,
@@ -62,33 +60,28 @@ struct Stretch {
 impl Arrangement {
     /// Leaves `rows` rows as they are.
     pub fn one_chain(rows: usize) -> Self {
-        let stretches = vec![Stretch { row: 0, length: rows, chain: 0, position: 0 }];
-        Self { stretches, lengths: vec![rows], warmup: vec![0] }
+        let spans = vec![RowSpan { row: 0, length: rows, chain: 0, position: 0 }];
+        Self { spans, lengths: vec![rows], warmup: vec![0] }
     }
 
-    /// Arranges `rows` rows by `label(row)`: its chain and its iteration. `place(row)` says where a row is written.
-    pub fn new(rows: usize, label: impl Fn(usize) -> (f64, f64), place: impl Fn(usize) -> String) -> Result<Self> {
-        if let Some(row) = (0..rows).find(|&row| (label(row).0 + label(row).1).is_nan()) {
-            return Err(Error::new("the chain or iteration number is missing").fix("fill it in").at(place(row)));
-        }
+    /// Arranges `rows` rows by `label(row)`: its chain and its iteration, neither NaN. Fails with two rows of one label.
+    pub fn new(rows: usize, label: impl Fn(usize) -> (f64, f64)) -> Result<Self, [usize; 2]> {
         let mut order: Vec<_> = (0..rows).collect();
         order.sort_by(|&a, &b| label(a).partial_cmp(&label(b)).expect("no label is NaN"));
         if let Some(pair) = order.windows(2).find(|pair| label(pair[0]) == label(pair[1])) {
-            let problem = format!("iteration {} of this chain is also on {}", label(pair[0]).1, place(pair[0]));
-            let fix = "give each draw one row, with a column for each variable and a `.chain` column";
-            return Err(Error::new(problem).fix(fix).at(place(pair[1])));
+            return Err([pair[0], pair[1]]);
         }
-        let mut arrangement = Self { stretches: Vec::new(), lengths: Vec::new(), warmup: Vec::new() };
+        let mut arrangement = Self { spans: Vec::new(), lengths: Vec::new(), warmup: Vec::new() };
         for (chain, rows) in order.chunk_by(|&a, &b| label(a).0 == label(b).0).enumerate() {
             let mut position = 0;
-            for stretch in rows.chunk_by(|&a, &b| a + 1 == b) {
-                arrangement.stretches.push(Stretch { row: stretch[0], length: stretch.len(), chain, position });
-                position += stretch.len();
+            for span in rows.chunk_by(|&a, &b| a + 1 == b) {
+                arrangement.spans.push(RowSpan { row: span[0], length: span.len(), chain, position });
+                position += span.len();
             }
             arrangement.lengths.push(rows.len());
             arrangement.warmup.push(rows.partition_point(|&row| label(row).1 < 0.0));
         }
-        arrangement.stretches.sort_unstable_by_key(|stretch| stretch.row);
+        arrangement.spans.sort_unstable_by_key(|span| span.row);
         Ok(arrangement)
     }
 
@@ -98,13 +91,23 @@ impl Arrangement {
         Part { names, chains, warmup: self.warmup.clone(), ..Part::default() }
     }
 
+    /// The table's row for each position of the last chain.
+    pub fn origins(&self) -> Vec<usize> {
+        let last = self.lengths.len() - 1;
+        let mut origins = vec![0; self.lengths[last]];
+        for span in self.spans.iter().filter(|span| span.chain == last) {
+            (0..span.length).for_each(|offset| origins[span.position + offset] = span.row + offset);
+        }
+        origins
+    }
+
     /// The pieces that the table's `rows` fall into: the first row, the chain, and the positions in it.
-    pub fn pieces(&self, rows: std::ops::Range<usize>) -> impl Iterator<Item = (usize, usize, std::ops::Range<usize>)> {
-        let first = self.stretches.partition_point(|stretch| stretch.row + stretch.length <= rows.start);
-        self.stretches[first..].iter().take_while(move |stretch| stretch.row < rows.end).map(move |stretch| {
-            let (start, end) = (stretch.row.max(rows.start), rows.end.min(stretch.row + stretch.length));
-            let position = stretch.position + start - stretch.row;
-            (start, stretch.chain, position..position + end - start)
+    pub fn pieces(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
+        let first = self.spans.partition_point(|span| span.row + span.length <= rows.start);
+        self.spans[first..].iter().take_while(move |span| span.row < rows.end).map(move |span| {
+            let (start, end) = (span.row.max(rows.start), rows.end.min(span.row + span.length));
+            let position = span.position + start - span.row;
+            (start, span.chain, position..position + end - start)
         })
     }
 }

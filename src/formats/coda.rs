@@ -4,8 +4,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::arrange::Part;
+use super::cut::looks_cut;
 use super::delimited::cells::{self, Dialect};
-use super::delimited::{Lines, on_line};
+use super::delimited::{LineReader, TextLine, on_line};
 use super::names::canonical;
 use crate::draws::Columns;
 use crate::support::error::{Error, Result};
@@ -17,8 +18,16 @@ pub struct Index {
     length: usize,
 }
 
-/// The index and the chain files, if `paths` are CODA. Either may be left out when it has JAGS's name.
-pub fn find_files(paths: &[&Path]) -> Option<(PathBuf, Vec<PathBuf>)> {
+/// The files of one CODA output.
+pub struct CodaFiles {
+    pub index: PathBuf,
+    pub chains: Vec<PathBuf>,
+    /// The names of those that were given but hold no chain.
+    pub left_out: Vec<String>,
+}
+
+/// Sorts out `paths`, if they are CODA. The index or the chains may be left out when they have JAGS's names.
+pub fn find_files(paths: &[&Path]) -> Option<CodaFiles> {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let is_index = |path: &Path| [".ind", "index.txt"].iter().any(|end| name(path).to_lowercase().ends_with(end));
     let beside_chain = || {
@@ -27,21 +36,30 @@ pub fn find_files(paths: &[&Path]) -> Option<(PathBuf, Vec<PathBuf>)> {
         Some(paths[0].with_file_name(format!("{stem}index.txt"))).filter(|index| index.exists())
     };
     let index = paths.iter().find(|path| is_index(path)).map(PathBuf::from).or_else(beside_chain)?;
-    let mut chains: Vec<_> = paths.iter().filter(|path| **path != index).map(PathBuf::from).collect();
-    if let (true, Some(stem)) = (chains.is_empty(), name(&index).strip_suffix("index.txt")) {
+    let index_name = name(&index);
+    let stem = index_name.strip_suffix("index.txt");
+    // JAGS gives the number 0 to what it pools over chains, such as pD, and puts means over iterations in tables.
+    let is_summary = |path: &PathBuf| {
+        let name = name(path);
+        let kind = stem.and_then(|stem| name.strip_prefix(stem)?.strip_suffix(".txt"));
+        kind.is_some_and(|kind| matches!(kind, "chain0" | "index0") || kind.starts_with("table"))
+    };
+    let others = paths.iter().filter(|path| **path != index).map(PathBuf::from);
+    let (summaries, mut chains): (Vec<_>, Vec<_>) = others.partition(is_summary);
+    if let Some(stem) = stem.filter(|_| chains.is_empty() && summaries.is_empty()) {
         let numbered = (1..).map(|number| index.with_file_name(format!("{stem}chain{number}.txt")));
         chains = numbered.take_while(|path| path.exists()).collect();
     }
-    Some((index, chains))
+    Some(CodaFiles { index, chains, left_out: summaries.iter().map(|path| name(path)).collect() })
 }
 
-/// Calls `each` with the number and the trimmed text of every line that is not blank.
-fn for_each_line(source: impl Read, mut each: impl FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
-    let mut lines = Lines::new(source);
+/// Calls `each` with every line that is not blank, trimmed.
+fn for_each_line(source: impl Read, mut each: impl FnMut(TextLine) -> Result<()>) -> Result<()> {
+    let mut lines = LineReader::new(source);
     lines.rewind();
     while let Some(line) = lines.next()? {
         if !line.text.trim_ascii().is_empty() {
-            each(line.number, line.text.trim_ascii())?;
+            each(TextLine { text: line.text.trim_ascii(), ..line })?;
         }
     }
     Ok(())
@@ -56,7 +74,7 @@ fn last_word(text: &[u8]) -> (&[u8], &[u8]) {
 impl Index {
     pub fn read(source: impl Read) -> Result<Self> {
         let (mut names, mut length) = (indexmap::IndexSet::new(), 0);
-        for_each_line(source, |line, text| {
+        for_each_line(source, |TextLine { number: line, text, .. }| {
             let (rest, last) = last_word(text);
             let (name, first) = last_word(rest);
             let count = |word| str::from_utf8(word).ok()?.parse::<u32>().ok().map(|count| count as usize);
@@ -85,7 +103,7 @@ impl Index {
         let dialect = Dialect { separator: b' ', decimal_comma: false };
         let (mut values, mut iterations) = (Vec::new(), Vec::new());
         let mut draws = (0..self.length).cycle();
-        for_each_line(source, |line, text| {
+        for_each_line(source, |TextLine { number: line, text, ended }| {
             let (iteration, value) = last_word(text);
             let numbers = fast_float2::parse::<f64, _>(iteration).ok().zip(dialect.number(value));
             let (iteration, value) = numbers.ok_or_else(|| on_line(line, "expected an iteration and a value"))?;
@@ -97,6 +115,9 @@ impl Index {
                 let problem = format!("iteration {iteration} stands where the index implies {expected}");
                 return Err(on_line(line, problem).fix("use the index that was written with this file"));
             }
+            if !ended && looks_cut(value, false, values.iter().rev().take(self.length - 1).copied()) {
+                return Err(on_line(line, "the last number is cut off").fix("use a complete file"));
+            }
             values.push(value);
             Ok(())
         })?;
@@ -106,6 +127,6 @@ impl Index {
             return Err(Error::new(problem).fix("use a complete file and the index that was written with it"));
         }
         let chains = vec![Columns::from_values(self.names.len(), self.length, values)];
-        Ok(Part { names: self.names.clone(), chains, warmup: vec![0], ..Part::default() })
+        Ok(Part::labelled(self.names.clone(), chains))
     }
 }

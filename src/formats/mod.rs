@@ -1,19 +1,38 @@
 //! Files of data and of draws, as other programs and people write them.
 
-mod arrange;
-mod coda;
+// Each group of modules imports only from the groups above it.
 mod delimited;
-pub mod names;
-mod parquet;
-mod read;
-mod sampler;
+mod note;
+mod request;
 mod stan;
+mod trace;
+
+mod arrange;
+pub mod names;
+mod sampler;
 pub mod table;
-#[cfg(test)]
-mod tests;
-mod wide;
+
+mod blocks;
+mod cut;
+mod roles;
 mod write;
 
-pub use read::{Loaded, read_draws, read_draws_after};
+mod coda;
+mod netcdf;
+mod parquet;
+mod wide;
+
+mod read;
+
+mod excerpt;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use excerpt::{Excerpt, Wanted, read_excerpt};
+pub use note::{Note, Remark};
+pub(crate) use read::read_memory;
+pub use read::{Loaded, read_draws, read_draws_with};
+pub use request::{Choice, ReadOptions};
 pub use sampler::SamplerRecord;
+pub use trace::{Statistic, Trace};
 pub use write::{ChainTimes, DrawsFormat, draws_paths, write_draws};

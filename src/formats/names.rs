@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::note::Remark;
 use crate::support::error::{Error, Result};
+pub use crate::support::text::listed;
 
 /// Splits `b.1.2`, `b[1, 2]` or `b[1,2]` into `b` and its indices. Any other name has none.
 pub(super) fn parse(name: &str) -> (&str, Vec<u32>) {
@@ -41,9 +43,8 @@ pub struct Matching {
 
 impl Matching {
     /// Says which indices were shifted, if any were.
-    pub fn note(&self) -> Option<String> {
-        let arrays = listed(&self.shifted);
-        (!self.shifted.is_empty()).then(|| format!("shifted the indices of {arrays} by one: one side counts from 0"))
+    pub fn note(&self) -> Option<Remark> {
+        (!self.shifted.is_empty()).then(|| Remark::Shifted(self.shifted.clone()))
     }
 }
 
@@ -74,8 +75,8 @@ pub fn match_names(wanted: &[String], found: &[String]) -> Matching {
 
 /// The places, rising, of the `names` that match any of `patterns`; all of them if there is no pattern.
 ///
-/// A pattern is a name, an array's name, or a glob with `*` and `?`. Brackets stand for themselves.
-/// A pattern that matches nothing is an error.
+/// A pattern is a name, the name or a part of an array, a tuple or a complex number, or a glob with `*` and `?`.
+/// Brackets stand for themselves. A pattern that matches nothing is an error.
 pub fn select(names: &[String], patterns: &[String]) -> Result<Vec<usize>> {
     let spelled: Vec<_> = names.iter().map(|name| canonical(name)).collect();
     let mut by_name = HashMap::<&str, Vec<usize>>::new();
@@ -83,16 +84,23 @@ pub fn select(names: &[String], patterns: &[String]) -> Result<Vec<usize>> {
         by_name.entry(name).or_default().push(place);
         name.split_once('[').into_iter().for_each(|(array, _)| by_name.entry(array).or_default().push(place));
     }
+    let paths: Vec<_> = names.iter().map(|name| path(name)).collect();
+    let mut by_path = HashMap::<&[&str], Vec<usize>>::new();
+    for (place, path) in paths.iter().enumerate() {
+        (1..=path.len()).for_each(|length| by_path.entry(&path[..length]).or_default().push(place));
+    }
     let mut chosen = vec![patterns.is_empty(); names.len()];
     for pattern in patterns {
         // A name such as `log(a * b)` is itself before it is a glob.
-        let places = by_name.get(canonical(pattern).as_str()).cloned().unwrap_or_else(|| {
+        let steps = path(pattern);
+        let named = by_name.get(canonical(pattern).as_str()).or_else(|| by_path.get(&steps[..]));
+        let places = named.cloned().unwrap_or_else(|| {
             let glob: Vec<_> = pattern.chars().filter(|&c| c != ' ').collect();
             let fits = |name: &str| matches_glob(&glob, &name.chars().filter(|&c| c != ' ').collect::<Vec<_>>());
             (0..names.len()).filter(|&place| fits(&spelled[place]) || fits(&names[place])).collect()
         });
         if places.is_empty() {
-            let arrays: indexmap::IndexSet<_> = spelled.iter().filter_map(|name| name.split('[').next()).collect();
+            let arrays: indexmap::IndexSet<_> = paths.iter().filter_map(|path| path[0].split('[').next()).collect();
             return Err(match pattern.contains('[') {
                 true => Error::unknown("variable", pattern, names),
                 false => Error::unknown("variable", pattern, arrays),
@@ -101,6 +109,22 @@ pub fn select(names: &[String], patterns: &[String]) -> Result<Vec<usize>> {
         places.into_iter().for_each(|place| chosen[place] = true);
     }
     Ok((0..names.len()).filter(|&place| chosen[place]).collect())
+}
+
+/// A name's base and the steps into it: `t:2.1.real` and `t.2[1].real` are `t`, `2`, `1`, `real`.
+fn path(name: &str) -> Vec<&str> {
+    let (mut base, mut steps) = (name, Vec::new());
+    while let Some((head, step)) = base.trim_end_matches(']').rsplit_once(['[', ',', '.', ':']) {
+        let step = step.trim();
+        if head.is_empty() || !(matches!(step, "real" | "imag") || step.parse::<u32>().is_ok()) {
+            break;
+        }
+        steps.push(step);
+        base = head;
+    }
+    steps.push(base);
+    steps.reverse();
+    steps
 }
 
 fn matches_glob(glob: &[char], name: &[char]) -> bool {
@@ -115,14 +139,6 @@ fn matches_glob(glob: &[char], name: &[char]) -> bool {
         }
     }
     glob[in_glob..].iter().all(|&c| c == '*')
-}
-
-/// The first few of `names` in backticks, and a count of the rest.
-pub fn listed(names: &[impl AsRef<str>]) -> String {
-    const SHOWN: usize = 5;
-    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| format!("`{}`", name.as_ref())).collect();
-    let rest = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
-    shown.join(", ") + &rest
 }
 
 #[cfg(test)]
@@ -161,5 +177,17 @@ mod tests {
         assert_eq!(pick("M[?, 2]|b|M.1.2").unwrap(), [3, 4]);
         assert_eq!(pick("log(a * b)").unwrap(), [5]);
         assert!(pick("betta").unwrap_err().to_string().contains("did you mean `beta`"));
+    }
+
+    #[test]
+    fn filters_take_tuples_and_complex_numbers() {
+        let names = strings("t:1|t:2.1|t:2.2|z.real|z.imag|w.1.real|w.1.imag|w.2.real|a.1:1|a.2:1|sd.y|t:x|t2");
+        let pick = |patterns| select(&names, &strings(patterns));
+        assert_eq!(pick("t").unwrap(), [0, 1, 2]);
+        assert_eq!(pick("t:2").unwrap(), [1, 2]);
+        assert_eq!(pick("t.2[2]|z").unwrap(), [2, 3, 4]);
+        assert_eq!(pick("w[1]").unwrap(), [5, 6]);
+        assert_eq!(pick("w[2].real|a").unwrap(), [7, 8, 9]);
+        assert!(pick("sd").is_err());
     }
 }

@@ -1,7 +1,7 @@
 //! Reads files of any known format as one set of chains.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -9,58 +9,70 @@ use rayon::prelude::*;
 
 use super::arrange::Part;
 use super::names::{listed, match_names};
-use super::sampler::{SamplerRecord, is_sampler_column};
-use super::{coda, parquet, wide};
-use crate::diagnostics::Hamiltonian;
+use super::note::{Note, Remark};
+use super::request::{ReadOptions, Request};
+use super::roles::{Separated, separate};
+use super::sampler::SamplerRecord;
+use super::{coda, netcdf, parquet, wide};
 use crate::draws::{Columns, Draws};
 use crate::support::error::{Error, Result};
 
 /// The draws in some files, and what else the files say.
 #[derive(Debug, Clone)]
 pub struct Loaded {
-    /// The draws after warm-up. Of the sampler's own columns, only `lp__` is among them.
+    /// The draws after warm-up. Of the sampler's own columns, only Stan's `lp__` is among them.
     pub draws: Draws,
-    /// What was dropped, trimmed or shifted on the way. Users should be told.
-    pub notes: Vec<String>,
+    /// What was dropped, trimmed or inferred on the way. Users should be told.
+    pub notes: Vec<Note>,
     /// One record for each chain.
     pub records: Vec<SamplerRecord>,
+    /// If the rows had weights, the ends that were trimmed off the chains. Weights always make their lengths differ.
+    pub weighted_ends: Vec<Columns>,
 }
 
-impl Loaded {
-    /// The accounts of those chains that were Hamiltonian.
-    pub fn hamiltonian(&self) -> Vec<Hamiltonian> {
-        self.records.iter().filter_map(|record| record.hamiltonian.clone()).collect()
-    }
-}
-
-/// Reads Stan CSV, wide CSV, CODA or Parquet files as one set of chains. The path `-` is standard input.
+/// Reads Stan CSV, other tables, Parquet, NetCDF or CODA files as one set of chains. The path `-` is standard input.
 ///
 /// Several files are read in parallel. One file is read on the calling thread, without a call to rayon.
 pub fn read_draws(paths: &[impl AsRef<Path>]) -> Result<Loaded> {
-    read_draws_after(paths, 0)
+    read_draws_with(paths, &ReadOptions::default())
 }
 
-/// As [`read_draws`], dropping `warmup` rows of each chain beyond those that its file marks as warm-up.
-pub fn read_draws_after(paths: &[impl AsRef<Path>], warmup: usize) -> Result<Loaded> {
+/// As [`read_draws`], with `options` for what the files do not say.
+pub fn read_draws_with(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Loaded> {
     let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
-    let (index, paths) = match coda::find_files(&paths) {
-        Some((path, chains)) => (Some(coda::Index::read(open(&path)?).map_err(|error| error.in_file(&path))?), chains),
-        None => (None, paths.iter().map(PathBuf::from).collect()),
+    let (index, paths, left_out) = match coda::find_files(&paths) {
+        Some(coda::CodaFiles { index, chains, left_out }) => {
+            (Some(coda::Index::read(open(&index)?).map_err(|error| error.in_file(&index))?), chains, left_out)
+        }
+        None => (None, paths.iter().map(PathBuf::from).collect(), Vec::new()),
     };
     let read = |path: &PathBuf| {
+        let request = Request::whole(options);
         let part = match &index {
-            _ if path == Path::new("-") => read_any(io::stdin(), None),
+            _ if path == Path::new("-") => read_any(io::stdin(), None, request),
             Some(index) => index.read_chain(open(path)?),
-            None => read_any(open(path)?, Some(path)),
+            None => read_any(open(path)?, Some(path), request),
         };
-        part.and_then(|part| keep_draws(part, warmup)).map_err(|error| error.in_file(label(path)))
+        part.and_then(|part| separate(part, request)).map_err(|error| error.in_file(label(path)))
     };
     let files: Vec<_> =
         if paths.len() > 1 { paths.par_iter().map(read).collect() } else { paths.iter().map(read).collect() };
-    join(&paths, files.into_iter().collect::<Result<_>>()?)
+    let labels: Vec<_> = paths.iter().map(|path| label(path)).collect();
+    let mut loaded = join(&labels, files.into_iter().collect::<Result<_>>()?)?;
+    loaded.notes.extend((!left_out.is_empty()).then(|| Remark::NotChains(left_out).into()));
+    Ok(loaded)
 }
 
-fn open(path: &Path) -> Result<File> {
+/// Takes `draws` as it would a file whose only own columns have Stan's names.
+pub fn read_memory(draws: Draws, options: &ReadOptions) -> Result<Loaded> {
+    let part = Part::labelled(draws.names().to_vec(), draws.into_chains());
+    if part.chains.first().is_none_or(|chain| chain.rows() == 0) {
+        return Err(Error::new("there are no draws"));
+    }
+    join(&[String::new()], vec![separate(part, Request::whole(options))?])
+}
+
+pub(super) fn open(path: &Path) -> Result<File> {
     File::open(path).map_err(|cause| Error::io("read", path, cause))
 }
 
@@ -69,92 +81,77 @@ fn label(path: &Path) -> String {
 }
 
 /// Tells the format from the first bytes.
-pub(super) fn read_any(mut source: impl Read, path: Option<&Path>) -> Result<Part> {
+pub(super) fn read_any(mut source: impl Read, path: Option<&Path>, request: Request) -> Result<Part> {
     let unreadable = |cause: io::Error| Error::new(format!("cannot be read: {cause}"));
     let mut magic = Vec::new();
     source.by_ref().take(4).read_to_end(&mut magic).map_err(unreadable)?;
     let mut whole = magic.as_slice().chain(source);
     let refuse = |kind: &str, fix: &str| Err(Error::new(format!("this is {kind}, which cannot be read")).fix(fix));
+    let read_binary = |path: &Path| match &magic[..] {
+        b"PAR1" => parquet::read(open(path)?, request),
+        _ => netcdf::read(path, request.options),
+    };
     match (&magic[..], path.filter(|path| path.is_file())) {
-        (b"PAR1", Some(path)) => parquet::read(open(path)?),
-        // Parquet's index is at its end, so a pipe is stored first.
-        (b"PAR1", None) => {
-            let mut file = tempfile::tempfile().map_err(unreadable)?;
-            io::copy(&mut whole, &mut file).and_then(|_| file.rewind()).map_err(unreadable)?;
-            parquet::read(file)
+        (b"\x89HDF", _) if request.narrowing.is_some() => refuse("NetCDF", "write the draws as CSV or Parquet"),
+        (b"PAR1" | b"\x89HDF", Some(path)) => read_binary(path),
+        // These are not read from start to end, so a pipe is stored first.
+        (b"PAR1" | b"\x89HDF", None) => {
+            let mut file = tempfile::NamedTempFile::new().map_err(unreadable)?;
+            io::copy(&mut whole, &mut file).map_err(unreadable)?;
+            read_binary(file.path())
         }
         ([0x1f, 0x8b, ..], _) => refuse("gzip or R data", "unpack it, or save the draws as CSV"),
         (b"PK\x03\x04", _) => refuse("a zip archive or a workbook", "save the draws as CSV"),
-        (b"\x89HDF", _) => refuse("NetCDF or HDF5", "save `to_dataframe(groups=\"posterior\")` as CSV or Parquet"),
-        _ => wide::read(whole),
+        ([b'C', b'D', b'F', 1..=5], _) => refuse("NetCDF 3", "save it with the engine `h5netcdf` or `netcdf4`"),
+        (_, path) => wide::read(whole, &path.and_then(getdist_names).unwrap_or_default(), request),
     }
 }
 
-/// One file's chains, not yet of equal length.
-pub(super) struct Kept {
-    part: Part,
-    records: Vec<SamplerRecord>,
+/// The columns of GetDist's `ROOT.txt`, `ROOT_1.txt` or `ROOT.1.txt`, from the `ROOT.paramnames` beside it.
+fn getdist_names(path: &Path) -> Option<Vec<String>> {
+    let stem = path.file_name()?.to_str()?.strip_suffix(".txt")?;
+    let root = stem.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix(['_', '.']);
+    let read = |root: &str| std::fs::read_to_string(path.with_file_name(format!("{root}.paramnames"))).ok();
+    let list = read(stem).or_else(|| read(root?))?;
+    // A star marks a derived parameter, and a LaTeX label may follow.
+    let names = list.lines().filter_map(|line| Some(line.split_whitespace().next()?.trim_end_matches('*')));
+    Some(["weight", "minuslogpost"].into_iter().chain(names).map(String::from).collect())
 }
 
-/// Drops the warm-up, and turns the sampler's own columns into records.
-pub(super) fn keep_draws(mut part: Part, warmup: usize) -> Result<Kept> {
-    let (own, variables): (Vec<_>, Vec<_>) = (0..part.names.len()).partition(|&at| is_sampler_column(&part.names[at]));
-    if variables.is_empty() {
-        return Err(Error::new("there is no column of draws").fix("give each variable a named column of numbers"));
-    }
-    let own: Vec<_> = own.into_iter().map(|column| (part.names[column].as_str(), column)).collect();
-    let mut records = Vec::new();
-    for (chain, marked) in part.chains.iter_mut().zip(&part.warmup) {
-        let dropped = marked.saturating_add(warmup);
-        if dropped >= chain.rows() {
-            let problem = format!("a chain has {} rows, and none is left after the warm-up", chain.rows());
-            return Err(Error::new(problem).fix(if warmup > 0 { "drop fewer" } else { "leave this file out" }));
-        }
-        records.push(SamplerRecord::new(&own, chain, dropped, &part.stan));
-        if dropped > 0 || !own.is_empty() {
-            chain.retain(&variables, dropped);
-        }
-    }
-    if let Some(marked) = part.warmup.iter().max().filter(|&&marked| marked > 0) {
-        part.notes.push(format!("dropped {marked} rows a chain that are marked as warm-up"));
-    }
-    if warmup > 0 {
-        part.notes.push(format!("dropped the first {warmup} draws of each chain, as asked"));
-    }
-    part.names.retain(|name| !is_sampler_column(name));
-    Ok(Kept { part, records })
-}
-
-fn join(paths: &[PathBuf], files: Vec<Kept>) -> Result<Loaded> {
+fn join(labels: &[String], files: Vec<Separated>) -> Result<Loaded> {
     let first = files.first().ok_or_else(|| Error::new("there is no chain file").fix("name one for each chain"))?;
     let names = first.part.names.clone();
-    let (mut chains, mut records, mut noted) = (Vec::new(), Vec::new(), IndexMap::<String, Vec<String>>::new());
-    for (path, Kept { mut part, records: own }) in paths.iter().zip(files) {
+    let (mut chains, mut records, mut remarks) = (Vec::new(), Vec::new(), IndexMap::<Remark, Vec<String>>::new());
+    for (label, Separated { mut part, traces }) in labels.iter().zip(files) {
         if part.names != names {
-            reorder(&mut part, &names, &label(&paths[0])).map_err(|error| error.in_file(label(path)))?;
+            reorder(&mut part, &names, &labels[0]).map_err(|error| error.in_file(label))?;
         }
-        part.notes.into_iter().for_each(|note| noted.entry(note).or_default().push(label(path)));
+        records.extend(traces.iter().zip(part.warmup).map(|(trace, rows)| SamplerRecord::new(trace, rows, &part.stan)));
+        part.remarks.into_iter().for_each(|remark| remarks.entry(remark).or_default().push(label.clone()));
         chains.extend(part.chains);
-        records.extend(own);
     }
-    let say = |(note, files): (String, Vec<String>)| match files.len() == paths.len() {
-        true => note,
-        false => format!("{}: {note}", listed(&files)),
+    let is_weighted = remarks.keys().any(|remark| matches!(remark, Remark::Weighted(_)));
+    let note = |(remark, files): (Remark, Vec<_>)| Note {
+        remark,
+        files: if files.len() == labels.len() { Vec::new() } else { files },
     };
-    let mut notes: Vec<_> = noted.into_iter().map(say).collect();
+    let mut notes: Vec<_> = remarks.into_iter().map(note).collect();
 
     let lengths = chains.iter().map(Columns::rows).zip(1..);
-    let ((shortest, number), (longest, _)) = lengths.clone().min().zip(lengths.max()).unwrap_or(((0, 0), (0, 0)));
+    let ((shortest, chain), (longest, _)) = lengths.clone().min().zip(lengths.max()).unwrap_or(((0, 0), (0, 0)));
+    let end = |chain: &Columns| {
+        let values = chain.iter().flat_map(|column| &column[shortest..]).copied().collect();
+        Columns::from_values(names.len(), chain.rows() - shortest, values)
+    };
+    let weighted_ends = chains.iter().filter(|chain| is_weighted && chain.rows() > shortest).map(end).collect();
     if shortest < longest {
-        notes.push(format!(
-            "trimmed every chain to its first {shortest} draws, the length of chain {number}; the longest had {longest}"
-        ));
+        notes.push(Remark::Trimmed { shortest, chain, longest }.into());
         chains.iter_mut().for_each(|chain| chain.set_rows(shortest));
         for account in records.iter_mut().filter_map(|record| record.hamiltonian.as_mut()) {
             account.divergent_draws.retain(|&draw| draw < shortest);
         }
     }
-    Ok(Loaded { draws: Draws::new(names, chains), notes, records })
+    Ok(Loaded { draws: Draws::new(names, chains), notes, records, weighted_ends })
 }
 
 /// Puts the columns of `part` in the order of `names`, which are those of the file `first`.
@@ -175,6 +172,6 @@ fn reorder(part: &mut Part, names: &[String], first: &str) -> Result<()> {
         let columns: Vec<_> = matching.columns.iter().flatten().map(|&column| chain.column(column)).collect();
         *chain = Columns::from_values(names.len(), chain.rows(), columns.concat());
     }
-    part.notes.extend(matching.note());
+    part.remarks.extend(matching.note());
     Ok(())
 }

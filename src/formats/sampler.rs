@@ -1,14 +1,18 @@
 //! What a sampler's own columns, such as `divergent__`, say about its chains.
 
 use super::stan::Comments;
+use super::trace::{Statistic, Trace};
 use crate::diagnostics::Hamiltonian;
-use crate::draws::Columns;
 
 /// What a file says about how one chain was sampled. What it does not say is `None`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SamplerRecord {
-    /// Divergences, tree depths and energies after warm-up.
+    /// Divergences, tree depths and energies after warm-up, if the file has any of them.
     pub hamiltonian: Option<Hamiltonian>,
+    /// Whether it says which trajectories diverged.
+    pub has_divergences: bool,
+    /// Whether it shows which trees were cut off.
+    pub has_saturation: bool,
     /// The mean acceptance probability after warm-up.
     pub accept_prob: Option<f64>,
     /// The leapfrog steps, one gradient each, in the rows after warm-up.
@@ -21,33 +25,34 @@ pub struct SamplerRecord {
     pub sampling_seconds: Option<f64>,
 }
 
-/// Whether the column `name` describes the sampler rather than the posterior.
-pub fn is_sampler_column(name: &str) -> bool {
-    (name.ends_with("__") && name != "lp__") || name == "diverging"
-}
-
 impl SamplerRecord {
-    /// The record of a `chain` that starts with `warmup` rows. `columns` are the sampler's, with their places.
-    pub(super) fn new(columns: &[(&str, usize)], chain: &Columns, warmup: usize, comments: &Comments) -> Self {
-        let whole = |name: &str| columns.iter().find(|(own, _)| *own == name).map(|&(_, place)| chain.column(place));
-        let kept = |name: &str| whole(name).map(|column| &column[warmup..]);
-        let total = |column: &[f64]| column.iter().sum::<f64>();
-        let hamiltonian = kept("divergent__").or(kept("diverging")).map(|divergent| {
-            let (energies, depths) = (kept("energy__"), kept("treedepth__"));
+    /// The record of a chain whose `trace` starts with `warmup` rows.
+    pub(super) fn new(trace: &Trace, warmup: usize, comments: &Comments) -> Self {
+        // Turing's first row is its start, and has no statistics.
+        let present = |column: &[f64]| column.iter().filter(|value| !value.is_nan()).count();
+        let total = |column: &[f64]| column.iter().filter(|value| !value.is_nan()).sum::<f64>();
+        let kept = |statistic| trace.get(&statistic).map(|all| &all[warmup..]).filter(|column| present(column) > 0);
+        let [divergent, energies, depths, saturated] =
+            [Statistic::Divergent, Statistic::Energy, Statistic::TreeDepth, Statistic::Saturated].map(kept);
+        let hamiltonian = divergent.or(energies).map(|column| {
             let mut account = Hamiltonian::default();
-            account.step_size = kept("stepsize__").map_or(f64::NAN, |steps| steps[0]);
-            for (draw, &divergent) in divergent.iter().enumerate() {
+            account.step_size = kept(Statistic::StepSize).map_or(f64::NAN, |steps| steps[steps.len() - 1]);
+            for draw in (0..column.len()).filter(|&draw| !column[draw].is_nan()) {
+                let is_set = |flags: Option<&[f64]>| flags.is_some_and(|all| all[draw] > 0.0);
                 let (energy, depth) = (energies.map_or(f64::NAN, |all| all[draw]), depths.map(|all| all[draw]));
-                let saturated = depth.zip(comments.max_depth).is_some_and(|(depth, most)| depth >= most);
-                account.record(draw, energy, depth.map(|depth| depth as u32), divergent > 0.0, saturated);
+                let is_cut = is_set(saturated) || depth.zip(comments.max_depth).is_some_and(|(at, most)| at >= most);
+                account.record(draw, energy, depth.map(|depth| depth as u32), is_set(divergent), is_cut);
             }
             account
         });
+        let leapfrogs = trace.get(&Statistic::Leapfrogs);
         Self {
             hamiltonian,
-            accept_prob: kept("accept_stat__").map(|column| total(column) / column.len() as f64),
-            sampling_gradients: kept("n_leapfrog__").map(|column| total(column) as u64),
-            warmup_gradients: whole("n_leapfrog__").filter(|_| warmup > 0).map(|all| total(&all[..warmup]) as u64),
+            has_divergences: divergent.is_some(),
+            has_saturation: saturated.is_some() || (depths.is_some() && comments.max_depth.is_some()),
+            accept_prob: kept(Statistic::Acceptance).map(|column| total(column) / present(column) as f64),
+            sampling_gradients: kept(Statistic::Leapfrogs).map(|column| total(column) as u64),
+            warmup_gradients: leapfrogs.filter(|_| warmup > 0).map(|all| total(&all[..warmup]) as u64),
             warmup_seconds: comments.warmup_seconds,
             sampling_seconds: comments.sampling_seconds,
         }

@@ -47,11 +47,13 @@ impl Comments {
         self.rows_before_adaptation_ended.unwrap_or(self.planned_warmup_rows)
     }
 
-    /// What the user should know about how the file came about.
-    pub fn note(&self) -> Option<String> {
-        match &self.other_method {
-            Some(method) => Some(format!("these draws come from Stan's `{method}` method, not from its sampler")),
-            None => self.sampling_seconds.is_none().then(|| "Stan did not finish this chain".into()),
-        }
+    /// The method, if it approximates the posterior and does not sample it.
+    pub fn approximation(&self) -> Option<&str> {
+        self.other_method.as_deref().filter(|&method| method != "generate_quantities")
+    }
+
+    /// Whether Stan was sampling, and stopped before its closing times.
+    pub fn is_unfinished(&self) -> bool {
+        self.is_stan && self.other_method.is_none() && self.sampling_seconds.is_none()
     }
 }

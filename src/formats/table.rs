@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use unicode_normalization::UnicodeNormalization;
 
 use super::delimited::cells::{self, Dialect};
-use super::delimited::{Entry, Reader, Row, on_line};
+use super::delimited::{Content, Numbers, Reader, on_line};
 use crate::support::error::{Error, Result};
 
 /// A CSV file in memory. A column's faults are raised only when it is asked for.
@@ -58,14 +58,14 @@ impl DataTable {
 
     pub(super) fn parse(path: &Path, source: impl Read) -> Result<Self> {
         let mut reader = Reader::new(source)?;
-        let (dialect, names) = (reader.layout.dialect, reader.layout.names.iter().map(|name| composed(name)));
+        let (dialect, names) = (reader.heading.dialect, reader.heading.names.iter().map(|name| composed(name)));
         let names: Vec<String> = names.collect();
         let columns = vec![Parsed::default(); names.len()];
         let mut table = Self { path: path.into(), dialect, names, columns, written: Vec::new(), rows: Vec::new() };
-        let mut row = Row::default();
+        let mut row = Numbers::default();
         while let Some(entry) = reader.next(&mut row)? {
             match entry {
-                Entry::Row(line) => {
+                Content::Row(line) => {
                     for &column in &row.strays {
                         table.columns[column].first_stray.get_or_insert(table.rows.len());
                     }
@@ -73,8 +73,8 @@ impl DataTable {
                     table.written.extend_from_slice(line.text);
                     table.rows.push((line.number, table.written.len()));
                 }
-                Entry::Ragged(_, error) => return Err(error),
-                Entry::Comment(_) | Entry::Blank => {}
+                Content::Ragged(_, error) => return Err(error),
+                Content::Comment(_) | Content::Blank => {}
             }
         }
         let last = table.rows().checked_sub(1).ok_or_else(|| Error::new("the file has a header but no rows"))?;

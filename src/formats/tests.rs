@@ -90,10 +90,15 @@ fn written_draws_read_back_exactly_without_their_warm_up() {
     let times = [ChainTimes { warmup: 0.5, sampling: 2.0 }; 3];
     for format in [DrawsFormat::Csv, DrawsFormat::Stan, DrawsFormat::Parquet] {
         for leading in [None, Some(&leading[..])] {
-            write_draws(format, folder.path(), "run", &draws, leading, &times).unwrap();
+            // Every leading row diverges, and the first two of the kept ones.
+            let early = leading.map_or(0, |_| 11);
+            let divergent = (0..early + 9000).map(|row| f64::from(row < early + 2)).collect();
+            let traces = vec![Trace::from([(Statistic::Divergent, divergent)]); 3];
+            write_draws(format, folder.path(), "run", &draws, leading, &traces, &times).unwrap();
             let loaded = read_draws(&draws_paths(format, folder.path(), "run", 3)).unwrap();
             assert!(loaded.draws.chains() == draws.chains(), "{format:?}");
-            assert_eq!(loaded.notes.concat().contains("dropped 11 rows"), leading.is_some());
+            assert_eq!(loaded.notes, Vec::from_iter(leading.map(|_| Remark::MarkedWarmup(11).into())));
+            assert_eq!(loaded.records[1].hamiltonian.as_ref().unwrap().divergent_draws, [0, 1]);
             let is_stan = format == DrawsFormat::Stan;
             assert_eq!(loaded.draws.names(), ["mu", "M[1,2]", if is_stan { "log_a_b_c" } else { &draws.names()[2] }]);
             assert_eq!(loaded.records[2].sampling_seconds, is_stan.then_some(2.0));
@@ -150,7 +155,42 @@ fn damaged_stan_and_wide_files_never_panic() {
         lp__,stepsize__,treedepth__,n_leapfrog__,divergent__,energy__,b.1\n1,1,1,1,0,3,4\n2,1,2,3,1,2,5\n\
         # Adaptation terminated\n3,1,1,1,0,1,6\n4,1,2,3,0,2,7\n#  Elapsed Time: 1 seconds (Warm-up)\n";
     let wide = b",.chain,.iteration,\"M[1,2]\",ok\n1,2,-1,0.5,TRUE\n2,1,1,0.25,FALSE\n3,2,1,NA,TRUE\n4,1,2,1,TRUE\n";
-    survives_damage(&[stan, wide], |bytes| read::keep_draws(read::read_any(bytes, None)?, 0).map(drop));
+    let weighted = b"# weight minuslogpost a\n2 0.5 1\n1 0.25 2\n3 1 0.5\n";
+    let sides = b"\"\",X1.a,X2.a,X1.b.1.,X2.b.1.\n1,1,2,3,4\n2,5,6,7,8\n";
+    let plain = b"walker,step,diverging,energy,a\nx,0,False,1,2\ny,0,True,2,3\nx,1,False,1,4\ny,1,False,2,5\n";
+    let options = ReadOptions::default();
+    let request = request::Request::whole(&options);
+    survives_damage(&[stan, wide, weighted, sides, plain], |bytes| {
+        roles::separate(read::read_any(bytes, None, request)?, request).map(drop)
+    });
+}
+
+#[test]
+fn damaged_netcdf_files_never_panic() {
+    let whole = include_bytes!("../../tests/data/draws/netcdf/netcdf4.nc");
+    let (file, mut random) = (tempfile::NamedTempFile::new().unwrap(), Random::new(Seed::new(6), 0));
+    let mut is_read = |case: usize| {
+        let (mut bytes, at) = (whole.to_vec(), (random.uniform() * whole.len() as f64) as usize);
+        bytes[at] ^= 1 << (case % 8);
+        bytes.truncate(if case.is_multiple_of(10) { at } else { whole.len() });
+        std::fs::write(&file, bytes).unwrap();
+        read_draws(&[&file]).is_ok()
+    };
+    assert!((1..300).contains(&(0..300).filter(|&case| is_read(case)).count()));
+}
+
+#[test]
+fn an_excerpt_has_the_wanted_cells_wherever_their_rows_are() {
+    let line = |row: i32| format!("{row},{},{},x,{}\n", 10 * row, 100 * row, -row);
+    let lines = |rows: &[i32]| rows.iter().map(|&row| line(row)).collect::<String>();
+    for rows in [&[1, 2, 3, 4][..], &[0, 1, 2, 3, 4], &[3, -1, 4, 2, 1]] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("iteration,weight,b,text,draw\n{}", lines(rows))).unwrap();
+        let wanted = Wanted { variables: vec![1, 2, 4], whole: vec![4, 1], sparse: vec![2, 1] };
+        let excerpt = read_excerpt(file.path(), 4, &[0, 2], |_| Ok(wanted)).unwrap();
+        assert_eq!(excerpt.whole, Columns::from_values(2, 4, vec![-1.0, -2.0, -3.0, -4.0, 10.0, 20.0, 30.0, 40.0]));
+        assert_eq!(excerpt.sparse, Columns::from_values(2, 2, vec![100.0, 300.0, 10.0, 30.0]));
+    }
 }
 
 #[test]

@@ -1,154 +1,188 @@
-//! Reads draws from CSV with a row per draw: CmdStan's, R's, pandas' or plain.
+//! Reads draws from text with a row per draw.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Read;
 
-use super::arrange::{Arrangement, Part, Roles};
-use super::delimited::{Entry, Layout, Line, Reader, Row, cells, on_line};
-use super::names::{canonical, listed};
+use indexmap::IndexSet;
+
+use super::arrange::Part;
+use super::blocks::Blocks;
+use super::cut::looks_cut;
+use super::delimited::{Content, Heading, Numbers, Reader, TextLine, cells, on_line};
+use super::note::Remark;
+use super::request::Request;
+use super::roles::{Cells, Survey, sort_rows, text_ranks};
 use super::stan::Comments;
-use crate::math::buffer::Buffer;
 use crate::support::error::{Error, Result};
 
-/// Rows as they were read, in blocks that can be freed one by one while they are turned into columns.
-struct Blocks {
-    blocks: Vec<Buffer<f64>>,
-    width: usize,
-    /// A block has 2 to this power rows.
-    shift: u32,
-    lines: Vec<usize>,
-}
-
-impl Blocks {
-    fn new(width: usize) -> Self {
-        Self { blocks: Vec::new(), width, shift: ((1 << 18) / width).max(32).ilog2(), lines: Vec::new() }
-    }
-
-    fn push(&mut self, values: &[f64], line: usize) {
-        let (block, row) = (self.lines.len() >> self.shift, self.lines.len() & ((1 << self.shift) - 1));
-        if row == 0 {
-            self.blocks.push(Buffer::default());
-        }
-        let (start, whole) = (row * self.width, self.width << self.shift);
-        if start == self.blocks[block].len() {
-            // The first block starts small, since most files are.
-            let mut grown = Buffer::default();
-            let length = if block == 0 && row == 0 { whole / 16 } else { whole };
-            grown.resize(length)[..start].copy_from_slice(&self.blocks[block]);
-            self.blocks[block] = grown;
-        }
-        self.blocks[block][start..][..self.width].copy_from_slice(values);
-        self.lines.push(line);
-    }
-
-    fn get(&self, row: usize, column: usize) -> f64 {
-        self.blocks[row >> self.shift][(row & ((1 << self.shift) - 1)) * self.width + column]
-    }
-
-    fn into_part(self, roles: &Roles, names: Vec<String>) -> Result<Part> {
-        let label = |row: usize| {
-            let number = |column: Option<usize>| column.map(|column| self.get(row, column));
-            (number(roles.chain).unwrap_or(0.0), number(roles.iteration).unwrap_or(row as f64))
-        };
-        let arrangement = match roles.chain.or(roles.iteration) {
-            None => Arrangement::one_chain(self.lines.len()),
-            Some(_) => Arrangement::new(self.lines.len(), label, |row| format!("line {}", self.lines[row]))?,
-        };
-        let mut part = arrangement.part(names);
-        for (index, block) in self.blocks.into_iter().enumerate() {
-            let (first, end) = (index << self.shift, self.lines.len().min((index + 1) << self.shift));
-            // A tile of rows stays in the cache for all its columns.
-            let tile = (4096 / self.width).max(64);
-            let tiles = (first..end).step_by(tile).map(|start| start..end.min(start + tile));
-            for (row, chain, positions) in tiles.flat_map(|rows| arrangement.pieces(rows)) {
-                let rows = &block[(row - first) * self.width..];
-                for (target, &column) in part.chains[chain].iter_mut().zip(&roles.variables) {
-                    let sources = rows.chunks_exact(self.width);
-                    target[positions.clone()].iter_mut().zip(sources).for_each(|(value, row)| *value = row[column]);
-                }
-            }
-        }
-        Ok(part)
-    }
-}
-
-/// The cells of one column that are no numbers.
-struct Words {
+/// The cells of one column that are no numbers. In the rows, each stands as its place in `labels`.
+struct TextCells {
     count: usize,
     first: Error,
     resemble_numbers: bool,
+    labels: IndexSet<Box<[u8]>>,
 }
 
-pub fn read(source: impl Read) -> Result<Part> {
-    let mut reader = Reader::new(source)?;
-    let layout = reader.layout.clone();
-    let mut roles = Roles::of(&layout.names)?;
-    let mut stan = Comments::from_preamble(&layout.preamble);
-    let (mut blocks, mut row) = (Blocks::new(layout.names.len()), Row::default());
-    let (mut words, mut notes) = (BTreeMap::new(), Vec::new());
-    let is_stan = stan.is_stan || layout.names.iter().any(|name| name == "lp__");
-    while let Some(entry) = reader.next(&mut row)? {
-        match entry {
-            // Stan ends every line, so one without an end may have lost digits even if it has all its cells.
-            Entry::Row(line) if line.ended || !stan.is_stan => {
-                if !row.strays.is_empty() {
-                    note_words(&layout, line, &mut row, &mut words)?;
+/// The surveyed columns of the rows so far.
+struct TextTable<'a> {
+    heading: &'a Heading,
+    survey: &'a Survey,
+    blocks: Blocks,
+    texts: BTreeMap<usize, TextCells>,
+    /// Whether every row name is a chain and a draw, as in ArviZ's `(0, 12)`.
+    has_paired_names: bool,
+}
+
+/// Reads a table. `names` serve as its header if it has none.
+pub fn read(source: impl Read, names: &[String], request: Request) -> Result<Part> {
+    let mut reader = Reader::with_names(source, names)?;
+    let heading = reader.heading.clone();
+    let mut stan = Comments::from_preamble(&heading.preamble);
+    let survey = Survey::new(&heading.names, stan.is_stan, request)?;
+    let sparse_rows: HashSet<_> = (request.narrowing.iter().filter(|_| !survey.sparse.is_empty()))
+        .flat_map(|part| part.rows.iter().map(|row| row + if part.follow_warmup { stan.warmup_rows() } else { 0 }))
+        .collect();
+    let blocks = Blocks::new(survey.places.len());
+    let mut table =
+        TextTable { heading: &heading, survey: &survey, blocks, texts: BTreeMap::new(), has_paired_names: false };
+    let (mut row, mut narrowed, mut sparse) = (Numbers::default(), Vec::new(), HashMap::new());
+    let (mut shortest_end, mut cut_line) = (usize::MAX, None);
+    while let Some(content) = reader.next(&mut row)? {
+        match content {
+            Content::Row(line) => {
+                let end = memchr::memrchr(heading.dialect.separator, line.text).map_or(0, |at| at + 1);
+                let end = &line.text[end..];
+                // Stan ends every line. A program that has finished by itself has not been cut off.
+                if !line.ended
+                    && (stan.is_stan || (request.narrowing.is_none() && table.is_cut(&row, end, shortest_end)))
+                {
+                    cut_line = Some(line.number);
+                    continue;
                 }
-                blocks.push(&row.values, line.number);
+                shortest_end = shortest_end.min(end.len());
+                if !row.strays.is_empty() {
+                    table.read_text(line, &mut row)?;
+                }
+                if !sparse_rows.is_empty() && sparse_rows.contains(&table.rows()) {
+                    sparse.insert(table.rows(), survey.sparse.iter().map(|&place| row.values[place]).collect());
+                }
+                if survey.places.len() < row.values.len() {
+                    narrowed.clear();
+                    narrowed.extend(survey.places.iter().map(|&place| row.values[place]));
+                }
+                table.blocks.push(if narrowed.is_empty() { &row.values } else { &narrowed }, line.number);
             }
-            Entry::Ragged(line, error) if line.ended => return Err(error),
-            Entry::Row(line) | Entry::Ragged(line, _) => {
-                notes.push(format!("dropped line {}, which was cut off", line.number));
-            }
-            Entry::Comment(comment) => stan.read(&String::from_utf8_lossy(comment), blocks.lines.len()),
-            Entry::Blank => {}
+            Content::Ragged(line, error) if line.ended => return Err(error),
+            Content::Ragged(line, _) => cut_line = Some(line.number),
+            Content::Comment(comment) => stan.read(&String::from_utf8_lossy(comment), table.rows()),
+            Content::Blank => {}
         }
     }
-    let rows = blocks.lines.len();
-    if rows == 0 {
-        return Err(Error::new("the file has a header but no draws"));
+    let is_mixed = |&(&column, text): &(&usize, &TextCells)| {
+        !survey.names[column].is_empty() && (text.count < table.rows() || text.resemble_numbers)
+    };
+    if let Some((_, text)) = table.texts.iter().find(is_mixed) {
+        return Err(text.first.clone());
     }
-    let mut ignored = Vec::new();
-    for (column, found) in words.iter().filter(|(column, _)| !layout.names[**column].is_empty()) {
-        if found.count < rows || found.resemble_numbers || [roles.chain, roles.iteration].contains(&Some(*column)) {
-            return Err(found.first.clone());
-        }
-        ignored.push(&layout.names[*column]);
+    let relabelled = table.has_paired_names.then(|| {
+        let names = [".chain".into()].into_iter().chain(survey.names[1..].iter().cloned()).collect();
+        Survey { names, ..survey.clone() }
+    });
+    let (mut part, columns, arrangement) = sort_rows(relabelled.as_ref().unwrap_or(&survey), &table, request)?;
+    if stan.is_stan && !part.is_labelled {
+        part.warmup = vec![stan.warmup_rows().min(table.rows())];
+        part.remarks.extend(stan.is_unfinished().then_some(Remark::Unfinished));
     }
-    if !ignored.is_empty() {
-        notes.push(format!("ignored the text in {}", listed(&ignored)));
-    }
-    roles.variables.retain(|column| !words.contains_key(column));
-    // Elsewhere than in Stan, `x.1` need not be an element of an array.
-    let spell = |name: &String| if is_stan || name.ends_with(']') { canonical(name) } else { name.clone() };
-    let mut part =
-        blocks.into_part(&roles, roles.variables.iter().map(|&column| spell(&layout.names[column])).collect())?;
-    if stan.is_stan && roles.chain.is_none() {
-        part.warmup = vec![stan.warmup_rows().min(rows)];
-        notes.extend(stan.note());
-    }
-    Ok(Part { stan, notes, ..part })
+    part.remarks.extend(cut_line.map(Remark::CutOff));
+    table.blocks.fill(&mut part.chains, &columns, &arrangement);
+    Ok(Part { stan, sparse, ..part })
 }
 
-/// Reads truth values as 0 and 1, and counts the other words of a row.
-fn note_words(layout: &Layout, line: Line, row: &mut Row, words: &mut BTreeMap<usize, Words>) -> Result<()> {
-    let written: Vec<_> = layout.dialect.cells(line.text).collect();
-    if written.iter().copied().eq(layout.names.iter().map(String::as_bytes)) {
-        return Err(on_line(line.number, "the header comes again").fix("give each chain's file by itself, unjoined"));
+impl TextTable<'_> {
+    /// Whether a last `row` with no line break has lost part of its last cell, `end`.
+    fn is_cut(&self, row: &Numbers, end: &[u8], shortest_end: usize) -> bool {
+        let (place, column) = (row.values.len() - 1, self.survey.places.len() - 1);
+        let is_whole_word = end.ends_with(b"\"") || truth(end.trim_ascii()).is_some();
+        let is_draw = self.survey.places[column] == place && self.is_numbers(column) && !is_whole_word;
+        is_draw && looks_cut(row.values[place], end.len() < shortest_end, self.blocks.column(column))
     }
-    for &column in &row.strays {
-        match written[column] {
-            b"TRUE" | b"True" | b"true" => row.values[column] = 1.0,
-            b"FALSE" | b"False" | b"false" => row.values[column] = 0.0,
-            cell => {
-                let first = || Words {
-                    count: 0,
-                    first: layout.dialect.stray(line.number, &layout.names[column], cell),
-                    resemble_numbers: cells::resembles_number(cell),
-                };
-                words.entry(column).or_insert_with(first).count += 1;
+
+    /// Reads truth values as 0 and 1, and the other words of a row as labels.
+    fn read_text(&mut self, line: TextLine, row: &mut Numbers) -> Result<()> {
+        // Beyond these, text is not labels of chains, and is not worth its memory.
+        const MOST_LABELS: usize = 1 << 20;
+        const LONGEST_LABEL: usize = 256;
+        let Heading { dialect, names, .. } = self.heading;
+        let written: Vec<_> = dialect.cells(line.text).collect();
+        if written.iter().copied().eq(names.iter().map(String::as_bytes)) {
+            return Err(
+                on_line(line.number, "the header comes again").fix("give each chain's file by itself, unjoined")
+            );
+        }
+        for &place in &row.strays {
+            let cell = written[place];
+            if let Some(value) = truth(cell) {
+                row.values[place] = value;
+                continue;
+            }
+            let Ok(column) = self.survey.places.binary_search(&place) else { continue };
+            let is_row_name = self.survey.names[column].is_empty();
+            if let Some(chain) = paired_chain(cell).filter(|_| is_row_name && column == 0) {
+                (row.values[place], self.has_paired_names) = (chain, true);
+                continue;
+            }
+            let text = self.texts.entry(column).or_insert_with(|| TextCells {
+                count: 0,
+                first: dialect.stray(line.number, &names[place], cell),
+                resemble_numbers: cells::resembles_number(cell),
+                labels: IndexSet::new(),
+            });
+            text.count += 1;
+            if !is_row_name && cell.len() <= LONGEST_LABEL && text.labels.len() < MOST_LABELS {
+                let known = text.labels.get_index_of(cell);
+                row.values[place] = known.unwrap_or_else(|| text.labels.insert_full(cell.into()).0) as f64;
             }
         }
+        Ok(())
     }
-    Ok(())
+}
+
+impl Cells for TextTable<'_> {
+    fn rows(&self) -> usize {
+        self.blocks.lines.len()
+    }
+
+    fn is_numbers(&self, column: usize) -> bool {
+        !self.texts.contains_key(&column)
+    }
+
+    fn labels(&self, column: usize) -> Result<Vec<f64>> {
+        let mut values = Vec::with_capacity(self.rows());
+        self.blocks.column(column).for_each(|value| values.push(value));
+        if let Some(text) = self.texts.get(&column) {
+            let ranks = text_ranks(&text.labels);
+            for value in values.iter_mut().filter(|value| !value.is_nan()) {
+                *value = ranks.get(*value as usize).copied().unwrap_or(f64::NAN);
+            }
+        }
+        Ok(values)
+    }
+
+    fn place(&self, row: usize) -> String {
+        format!("line {}", self.blocks.lines[row])
+    }
+}
+
+fn truth(cell: &[u8]) -> Option<f64> {
+    match cell {
+        b"TRUE" | b"True" | b"true" => Some(1.0),
+        b"FALSE" | b"False" | b"false" => Some(0.0),
+        _ => None,
+    }
+}
+
+/// The chain in `(chain, draw)`.
+fn paired_chain(cell: &[u8]) -> Option<f64> {
+    let (chain, draw) = str::from_utf8(cell).ok()?.strip_prefix('(')?.strip_suffix(')')?.split_once(", ")?;
+    draw.parse::<u64>().ok().and(chain.parse::<u32>().ok()).map(f64::from)
 }

@@ -1,9 +1,12 @@
-//! A diagnosis as text for a terminal.
+//! A diagnosis as text for a terminal, and as CSV.
+
+use std::io::{self, Write};
 
 use crate::diagnosis::{Diagnosis, Totals};
 use crate::diagnostics::{Summary, Undefined};
 use crate::digest::worst_first;
 use crate::formats::names::listed;
+use crate::report::sheet::Sheet;
 use crate::report::table::{ALWAYS, Column, Table, paragraph};
 use crate::support::text::{amount, counted, duration, fixed, significant};
 use crate::verdict::Verdict;
@@ -47,11 +50,34 @@ impl Diagnosis {
         if !sampler.is_empty() {
             text += &paragraph("Sampler: ", &sampler.join(", "), width);
         }
-        text += &format!("Verdict: {}\n", self.verdict().word());
-        for finding in &self.findings {
-            text += &paragraph(&format!("  {}: ", finding.verdict.word()), &finding.reason(), width);
+        text + &self.render_verdict(width)
+    }
+
+    /// The verdict, with its reasons and what could not be checked, within `width` columns.
+    pub fn render_verdict(&self, width: usize) -> String {
+        let reasons = self.reasons().into_iter().map(|(verdict, reason)| (verdict.word(), reason));
+        let passing = self.caveats.iter().filter(|caveat| caveat.verdict() == Verdict::Pass);
+        let lines = reasons.chain(passing.map(|caveat| (caveat.heading(), caveat.to_string())));
+        let lines: String = lines.map(|(heading, text)| paragraph(&format!("  {heading}: "), &text, width)).collect();
+        format!("Verdict: {}\n{lines}", self.verdict().word())
+    }
+
+    /// Writes a row for each variable.
+    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut sheet = Sheet::new(out);
+        for (variable, (name, verdict)) in self.draws.names().iter().zip(self.variable_verdicts()).enumerate() {
+            sheet.text("variable", name);
+            for cell in self.statistics(variable) {
+                sheet.numbers([cell]);
+            }
+            sheet.plain("capped", &self.capped(variable).join(" ")).plain("verdict", verdict.word()).end_row()?;
         }
-        text
+        sheet.finish()
+    }
+
+    /// An effective sample size, with a star if it is at the cap.
+    pub(super) fn ess_text(&self, ess: f64) -> String {
+        amount(ess) + if self.is_capped(ess) { "*" } else { "" }
     }
 
     /// What the sampler recorded, in a few words each.
@@ -82,8 +108,8 @@ impl Diagnosis {
             ("median", 2, location(summary.median, summary)),
             ("q95", 3, location(summary.q95, summary)),
             ("rhat", if self.superchains.is_some() { 4 } else { ALWAYS }, fixed(summary.rhat, 3)),
-            ("ess_bulk", 8, amount(summary.ess_bulk)),
-            ("ess_tail", 6, amount(summary.ess_tail)),
+            ("ess_bulk", 8, self.ess_text(summary.ess_bulk)),
+            ("ess_tail", 6, self.ess_text(summary.ess_tail)),
         ];
         cells.extend(self.superchains.map(|_| ("nested", ALWAYS, fixed(summary.rhat_nested, 3))));
         cells
@@ -95,8 +121,8 @@ impl Diagnosis {
             ("mad", 1, significant(summary.mad, 3)),
             ("rhat_basic", 4, fixed(summary.rhat_basic, 3)),
             ("gelman_rubin", ALWAYS, fixed(extras.gelman_rubin, 3)),
-            ("ess_basic", 5, amount(summary.ess_basic)),
-            ("ess_sd", 6, amount(summary.ess_sd)),
+            ("ess_basic", 5, self.ess_text(summary.ess_basic)),
+            ("ess_sd", 6, self.ess_text(summary.ess_sd)),
             ("mcse_sd", 3, significant(summary.mcse_sd, 2)),
             ("mcse_q5", 2, significant(extras.mcse_q5, 2)),
             ("mcse_q95", 2, significant(extras.mcse_q95, 2)),

@@ -152,7 +152,6 @@ impl Sampler for CmdStan {
         if let Some(sampling) = record.sampling_seconds {
             use_reported(&mut sampled.stats, record.warmup_seconds.map(seconds), seconds(sampling));
         }
-        sampled.stats.notes.retain(|note| !note.contains("marked as warm-up"));
         Ok(sampled)
     }
 

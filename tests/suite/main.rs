@@ -12,6 +12,7 @@ mod library;
 mod manual;
 mod originals;
 mod ranking;
+mod programs;
 mod regression;
 mod report;
 mod revisions;

@@ -36,23 +36,15 @@ impl Dialect {
 
     /// The number in `cell`, which is NaN if it is missing; none for other text.
     pub fn number(self, cell: &[u8]) -> Option<f64> {
-        let (mark, other_mark) = if self.decimal_comma { (b',', b'.') } else { (b'.', b',') };
         if is_missing(cell) {
             return Some(f64::NAN);
         }
         let (sign, digits) = cell.strip_prefix("−".as_bytes()).map_or((1.0, cell), |digits| (-1.0, digits));
         let mut plain = [0; 64];
         let digits = match plain.get_mut(..digits.len()) {
+            Some(_) if self.decimal_comma && digits.contains(&b'.') => return None,
             Some(plain) if self.decimal_comma => {
-                for (plain, &byte) in plain.iter_mut().zip(digits) {
-                    *plain = if byte == mark {
-                        other_mark
-                    } else if byte == other_mark {
-                        mark
-                    } else {
-                        byte
-                    };
-                }
+                plain.iter_mut().zip(digits).for_each(|(plain, &byte)| *plain = if byte == b',' { b'.' } else { byte });
                 plain
             }
             _ => digits,

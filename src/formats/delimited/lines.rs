@@ -8,7 +8,7 @@ use crate::support::error::{Error, Result};
 
 /// One line, without its ending. A quoted cell may hold line breaks.
 #[derive(Debug, Clone, Copy)]
-pub struct Line<'a> {
+pub struct TextLine<'a> {
     pub text: &'a [u8],
     /// Counted from 1, as an editor does.
     pub number: usize,
@@ -17,7 +17,7 @@ pub struct Line<'a> {
 }
 
 /// A stream of lines ended by LF, CRLF or CR.
-pub struct Lines<R> {
+pub struct LineReader<R> {
     source: DecodeReaderBytes<R, Vec<u8>>,
     buffer: Vec<u8>,
     start: usize,
@@ -31,7 +31,7 @@ pub fn on_line(number: usize, problem: impl std::fmt::Display) -> Error {
     Error::new(problem).at(format!("line {number}"))
 }
 
-impl<R: Read> Lines<R> {
+impl<R: Read> LineReader<R> {
     const BLOCK: usize = 1 << 16;
     const LONGEST: usize = 1 << 28;
 
@@ -46,7 +46,7 @@ impl<R: Read> Lines<R> {
     }
 
     #[inline]
-    pub fn next(&mut self) -> Result<Option<Line<'_>>> {
+    pub fn next(&mut self) -> Result<Option<TextLine<'_>>> {
         let number = self.passed + 1;
         let (length, ending) = loop {
             let rest = &self.buffer[self.start..];
@@ -66,7 +66,7 @@ impl<R: Read> Lines<R> {
         let text = &self.buffer[self.start..][..length];
         self.start += length + ending;
         self.passed += 1;
-        Ok((length + ending > 0).then_some(Line { text, number, ended: ending > 0 }))
+        Ok((length + ending > 0).then_some(TextLine { text, number, ended: ending > 0 }))
     }
 
     fn fill(&mut self) -> Result<()> {

@@ -1,25 +1,25 @@
 //! The one reader of CSV and its relatives, for data and for draws.
 
 pub mod cells;
-mod layout;
+mod heading;
 mod lines;
 
 use std::io::Read;
 
-pub use layout::Layout;
-pub use lines::{Line, Lines, on_line};
+pub use heading::Heading;
+pub use lines::{LineReader, TextLine, on_line};
 
 use crate::support::error::{Error, Result};
 
 /// Reads the rows below the header, one at a time.
 pub struct Reader<R> {
-    lines: Lines<R>,
-    pub layout: Layout,
+    lines: LineReader<R>,
+    pub heading: Heading,
 }
 
 /// The numbers of one row.
 #[derive(Default)]
-pub struct Row {
+pub struct Numbers {
     /// NaN where a cell is missing or is no number.
     pub values: Vec<f64>,
     /// The columns whose cells are no numbers.
@@ -27,32 +27,37 @@ pub struct Row {
 }
 
 /// What a line below the header holds.
-pub enum Entry<'a> {
-    Row(Line<'a>),
+pub enum Content<'a> {
+    Row(TextLine<'a>),
     /// A row with the wrong number of cells.
-    Ragged(Line<'a>, Error),
+    Ragged(TextLine<'a>, Error),
     Comment(&'a [u8]),
     Blank,
 }
 
 impl<R: Read> Reader<R> {
     pub fn new(source: R) -> Result<Self> {
-        let mut lines = Lines::new(source);
-        let layout = Layout::find(&mut lines)?;
-        while lines.next()?.is_some_and(|line| line.number < layout.header_line) {}
-        Ok(Self { lines, layout })
+        Self::with_names(source, &[])
+    }
+
+    /// A reader that takes `names` for the header of a file that has none.
+    pub fn with_names(source: R, names: &[String]) -> Result<Self> {
+        let mut lines = LineReader::new(source);
+        let heading = Heading::find(&mut lines, names)?;
+        while heading.header_line > 0 && lines.next()?.is_some_and(|line| line.number < heading.header_line) {}
+        Ok(Self { lines, heading })
     }
 
     /// The next line. If it is a row, `row` gets its numbers.
     #[inline]
-    pub fn next(&mut self, row: &mut Row) -> Result<Option<Entry<'_>>> {
+    pub fn next(&mut self, row: &mut Numbers) -> Result<Option<Content<'_>>> {
         let Some(line) = self.lines.next()? else { return Ok(None) };
-        let (dialect, width) = (self.layout.dialect, self.layout.names.len());
+        let (dialect, width) = (self.heading.dialect, self.heading.names.len());
         match line.text {
-            text if layout::is_blank(text) => return Ok(Some(Entry::Blank)),
+            text if heading::is_blank(text) => return Ok(Some(Content::Blank)),
             // A row may start with `#N/A` or `#3`.
             [b'#', rest @ ..] if matches!(rest, [] | [b' ', ..]) || dialect.cells(rest).count() != width => {
-                return Ok(Some(Entry::Comment(rest.trim_ascii())));
+                return Ok(Some(Content::Comment(rest.trim_ascii())));
             }
             _ => {}
         }
@@ -78,13 +83,13 @@ impl<R: Read> Reader<R> {
                 f64::NAN
             });
         }
-        if found == width && rest.is_none_or(layout::is_blank) {
-            return Ok(Some(Entry::Row(line)));
+        if found == width && rest.is_none_or(heading::is_blank) {
+            return Ok(Some(Content::Row(line)));
         }
-        let (found, header) = (dialect.cells(line.text).count(), self.layout.header_line);
+        let (found, header) = (dialect.cells(line.text).count(), self.heading.header_line);
         let fix =
             if found > width { "put quotes around cells that hold the separator" } else { "complete or remove it" };
         let problem = format!("the header on line {header} has {width} cells, but this row has {found}");
-        Ok(Some(Entry::Ragged(line, on_line(line.number, problem).fix(fix))))
+        Ok(Some(Content::Ragged(line, on_line(line.number, problem).fix(fix))))
     }
 }

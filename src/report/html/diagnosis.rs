@@ -13,7 +13,7 @@ use crate::digest::{Source, worst_first};
 use crate::measure::curve::halvings;
 use crate::report::diagnosis::location;
 use crate::support::machine::Host;
-use crate::support::text::{amount, counted, fixed, significant};
+use crate::support::text::{counted, fixed, significant};
 use crate::verdict::Verdict;
 
 const MOST_ROWS: usize = 2000;
@@ -54,7 +54,7 @@ pub fn write(out: &mut dyn Write, diagnosis: &Diagnosis, files: &[PathBuf]) -> i
                 (number(summary.sd, significant(summary.sd, 3)))
                 @for quantile in [summary.q5, summary.median, summary.q95] { (number(quantile, location(quantile, summary))) }
                 (number(summary.rhat, fixed(summary.rhat, 3)))
-                @for ess in [summary.ess_bulk, summary.ess_tail] { (number(ess, amount(ess))) }
+                @for ess in [summary.ess_bulk, summary.ess_tail] { (number(ess, diagnosis.ess_text(ess))) }
                 @if nested.is_some() { (number(summary.rhat_nested, fixed(summary.rhat_nested, 3))) }
             }
         }
@@ -82,8 +82,11 @@ pub fn write(out: &mut dyn Write, diagnosis: &Diagnosis, files: &[PathBuf]) -> i
                     Verdict::Fail => { strong { "The draws fail:" } " do not trust them." },
                 }
             }
-            @for finding in &diagnosis.findings { p.trouble { (badge(finding.verdict.word())) " " (prose(&finding.reason())) } }
-            @for note in diagnosis.notes.iter().take(MOST_FILES) { p.note { (prose(note)) } }
+            @for (verdict, reason) in diagnosis.reasons() { p.trouble { (badge(verdict.word())) " " (prose(&reason)) } }
+            @for caveat in diagnosis.caveats.iter().filter(|caveat| caveat.verdict() == Verdict::Pass) {
+                p { strong { (caveat.heading()) ": " } (prose(&caveat.to_string())) }
+            }
+            @for note in diagnosis.notes.iter().take(MOST_FILES) { p.note { (prose(&note.to_string())) } }
         }
         section #variables {
             header { h2 { "Variables" } }

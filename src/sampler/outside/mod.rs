@@ -82,10 +82,7 @@ impl<'a> Exchange<'a> {
         let ended = process::run(command.envs(ONE_THREAD.map(|name| (name, "1"))), || self.job.control.is_stopped())?;
         let outcome = match ended.failure {
             Some(failure) => Err(Error::new(format!("the program {failure}"))),
-            None => self.read().and_then(|loaded| {
-                let places = select(loaded.draws.names())?;
-                self.arrange(loaded, places, ended.seconds)
-            }),
+            None => self.read(select, ended.seconds),
         };
         // Even a program that seems to succeed may have been cut short.
         if self.is_disk_full(if outcome.is_err() { &ended.output } else { "" }) {

@@ -3,81 +3,88 @@
 use std::collections::HashSet;
 
 use super::Exchange;
-use crate::draws::Columns;
 use crate::formats::names::{listed, match_names};
-use crate::formats::{Loaded, SamplerRecord, read_draws, read_draws_after};
+use crate::formats::{Excerpt, Remark, SamplerRecord, Wanted, read_excerpt};
 use crate::sampler::{ChainStats, Clock, Sampled};
 use crate::support::clock::Seconds;
 use crate::support::error::{Error, Result};
 
-impl Exchange<'_> {
-    /// The last rows of the output, as many as were asked for.
-    pub(super) fn read(&self) -> Result<Loaded> {
-        let (output, asked) = ([self.output()], self.job.lengths.draws);
-        if output[0].metadata().map_or(0, |file| file.len()) == 0 {
-            return Err(Error::new("the program wrote no draws").fix("write them to the file that {output} names"));
-        }
-        let loaded = read_draws(&output)?;
-        match (loaded.draws.chains().len(), loaded.draws.length()) {
-            (chains @ 2.., _) => {
-                Err(Error::new(format!("the program wrote {chains} chains")).fix("run one chain in each process"))
-            }
-            (_, rows) if rows < asked => Err(Error::new(format!("the program wrote {rows} of {asked} draws"))),
-            (_, rows) if rows > asked => {
-                let note = format!("the program wrote {rows} draws where {asked} were asked for; the last are kept");
-                let notes = loaded.notes.into_iter().chain([note]).collect();
-                Ok(Loaded { notes, ..read_draws_after(&output, rows - asked)? })
-            }
-            _ => Ok(loaded),
-        }
-    }
+/// The acceptance rate is read from the kept parameters and at most this many others.
+const MOST_WATCHED: usize = 16;
 
-    pub(super) fn arrange(
+impl Exchange<'_> {
+    /// The last rows of the output, as many as were asked for, which took `time`. `select` is as for [`Self::sample`].
+    pub(super) fn read(
         &self,
-        loaded: Loaded,
-        places: Option<Vec<usize>>,
+        select: impl FnOnce(&[String]) -> Result<Option<Vec<usize>>>,
         time: Seconds,
     ) -> Result<(Sampled, SamplerRecord)> {
-        let (job, Loaded { draws, mut notes, mut records }) = (self.job, loaded);
-        let places = places.map(|places| places.into_iter().map(Some).collect()).unwrap_or_else(|| {
-            let matching = match_names(job.variables, draws.names());
-            notes.extend(matching.note());
-            matching.columns
-        });
-        let missing: Vec<_> =
-            job.kept.iter().filter(|&&at| places[at].is_none()).map(|&at| &job.variables[at]).collect();
-        if !missing.is_empty() {
-            return Err(Error::new(format!("the draws lack {}, and have {}", listed(&missing), listed(draws.names())))
-                .fix("write what is missing, or list only what every sampler writes in the study's `variables`"));
+        let (job, output) = (self.job, self.output());
+        if output.metadata().map_or(0, |file| file.len()) == 0 {
+            return Err(Error::new("the program wrote no draws").fix("write them to the file that {output} names"));
         }
-        let column = |variable: usize| places[variable].map(|place| draws.chains()[0].column(place));
-        let kept: Vec<_> = job.kept.iter().filter_map(|&variable| column(variable)).collect();
-        let parameters: HashSet<_> = job.model.parameters().iter().map(|parameter| &parameter.name).collect();
-        let moving = (0..places.len()).filter(|&at| parameters.contains(&job.variables[at])).filter_map(column);
+        let (mut shifted, mut moving) = (None, Vec::new());
+        let choose = |names: &[String]| {
+            let places = select(names)?.map(|places| places.into_iter().map(Some).collect()).unwrap_or_else(|| {
+                let matching = match_names(job.variables, names);
+                shifted = matching.note();
+                matching.columns
+            });
+            let wanted;
+            (wanted, moving) = self.wanted(&places, names)?;
+            Ok(wanted)
+        };
+        let Excerpt { whole: mut draws, sparse, trace: _, record, mut remarks } =
+            read_excerpt(&output, job.lengths.draws, job.sparse_rows, choose)?;
+        // A program that marks its warm-up has done as it was asked.
+        remarks.retain(|remark| !matches!(remark, Remark::MarkedWarmup(_)));
 
-        let (record, is_thinned) = (records.remove(0), job.lengths.thin > 1);
+        let is_thinned = job.lengths.thin > 1;
         let warmup_gradients = if job.lengths.warmup() == 0 { Some(0) } else { record.warmup_gradients };
         let leapfrogs = warmup_gradients.zip(record.sampling_gradients).filter(|_| !is_thinned).map(|(a, b)| a + b);
         // Stan takes one more gradient at the start of each trajectory.
         let gradients = leapfrogs.map(|steps| steps + job.lengths.iterations() as u64);
+        let moving: Vec<_> = moving.into_iter().map(|column| draws.column(column)).collect();
         let stats = ChainStats {
             sampling: time,
             clock: Clock::Process,
             process_seconds: Some(time.cpu),
             density_evaluations: gradients,
             gradient_evaluations: gradients,
-            acceptance_rate: share_moved(&moving.collect::<Vec<_>>()).filter(|_| !is_thinned),
+            acceptance_rate: share_moved(&moving).filter(|_| !is_thinned),
             accept_prob: record.accept_prob,
-            hamiltonian: record.hamiltonian.clone(),
-            notes,
+            hamiltonian: record.hamiltonian.clone().filter(|_| record.has_divergences),
+            notes: remarks.iter().chain(&shifted).map(Remark::to_string).collect(),
             ..ChainStats::default()
         };
-        let draws = Columns::from_values(kept.len(), job.lengths.draws, kept.concat());
-        let sparse =
-            job.sparse.iter().map(|&variable| column(variable)).collect::<Option<Vec<_>>>().unwrap_or_default();
-        let values = sparse.iter().flat_map(|column| job.sparse_rows.iter().map(|&row| column[row]));
-        let sparse = Columns::from_values(sparse.len(), job.sparse_rows.len(), values.collect());
+        draws.retain(&Vec::from_iter(0..job.kept.len()), 0);
         Ok((Sampled { draws, sparse, stats, ..Sampled::default() }, record))
+    }
+
+    /// The columns to read, given the `places` of the model's variables among `names`. The whole ones start with the
+    /// kept variables, and come with the places among them of the parameters.
+    fn wanted(&self, places: &[Option<usize>], names: &[String]) -> Result<(Wanted, Vec<usize>)> {
+        let job = self.job;
+        let missing: Vec<_> =
+            job.kept.iter().filter(|&&at| places[at].is_none()).map(|&at| &job.variables[at]).collect();
+        if !missing.is_empty() {
+            let is_own = |name: &&String| name.is_empty() || name.starts_with('.') || name.ends_with("__");
+            let written: Vec<_> = names.iter().filter(|name| !is_own(name)).collect();
+            return Err(Error::new(format!("the draws lack {}, and have {}", listed(&missing), listed(&written)))
+                .fix("write what is missing, or list only what every sampler writes in the study's `variables`"));
+        }
+        let parameters: HashSet<_> = job.model.parameters().iter().map(|parameter| &parameter.name).collect();
+        let is_parameter = |at: usize| parameters.contains(&job.variables[at]) && places[at].is_some();
+        let kept: HashSet<_> = job.kept.iter().collect();
+        let others: Vec<_> = (0..places.len()).filter(|at| is_parameter(*at) && !kept.contains(at)).collect();
+        let watched = others.iter().step_by(others.len().div_ceil(MOST_WATCHED).max(1));
+        let whole: Vec<_> = job.kept.iter().chain(watched).copied().collect();
+        let wanted = Wanted {
+            variables: places.iter().flatten().copied().collect(),
+            whole: whole.iter().filter_map(|&at| places[at]).collect(),
+            sparse: job.sparse.iter().map(|&at| places[at]).collect::<Option<_>>().unwrap_or_default(),
+        };
+        Ok((wanted, (0..whole.len()).filter(|&column| is_parameter(whole[column])).collect()))
     }
 }
 

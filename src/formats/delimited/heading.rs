@@ -3,12 +3,12 @@
 use std::io::Read;
 
 use super::cells::{self, Dialect, is_missing, resembles_number};
-use super::lines::{Lines, on_line};
+use super::lines::{LineReader, on_line};
 use crate::support::error::{Error, Result};
 
 /// What the first lines of a file show.
 #[derive(Clone)]
-pub struct Layout {
+pub struct Heading {
     pub dialect: Dialect,
     /// One name for each cell of a row. R's row names get an empty one.
     pub names: Vec<String>,
@@ -18,7 +18,7 @@ pub struct Layout {
 }
 
 /// A line that is neither blank nor a comment.
-struct Sampled {
+struct EarlyLine {
     text: Vec<u8>,
     number: usize,
     after_blank: bool,
@@ -27,8 +27,9 @@ struct Sampled {
 /// A comment's line number and text.
 type Comment = (usize, String);
 
-impl Layout {
-    pub fn find(lines: &mut Lines<impl Read>) -> Result<Self> {
+impl Heading {
+    /// `given` are the names of the columns, in case the file has none.
+    pub fn find(lines: &mut LineReader<impl Read>, given: &[String]) -> Result<Self> {
         let (sample, comments) = sample(lines)?;
         if sample.is_empty() {
             return Err(Error::new("the file has no header and no rows"));
@@ -44,6 +45,7 @@ impl Layout {
             None => (comments.iter().rfind(|(number, _)| *number < sample[0].number))
                 .map(|(number, text)| (*number, dialect.cells(text.as_bytes()).collect::<Vec<_>>()))
                 .filter(|(_, header)| header.len() == width && width > 1)
+                .or_else(|| (given.len() == width).then(|| (0, given.iter().map(String::as_bytes).collect())))
                 .ok_or_else(|| {
                     on_line(sample[0].number, "there is no header above these numbers")
                         .fix("start the file with a line of column names")
@@ -52,7 +54,7 @@ impl Layout {
         let names: Result<Vec<_>> = header.iter().map(|cell| cells::text(cell)).collect();
         let mut names = names.map_err(|error| error.at(format!("line {header_line}")))?;
         let mut below = sample.iter().zip(&rows).filter(|(line, _)| line.number > header_line).enumerate();
-        let is_row_name = |(index, (line, row)): (usize, (&Sampled, &Vec<&[u8]>))| {
+        let is_row_name = |(index, (line, row)): (usize, (&EarlyLine, &Vec<&[u8]>))| {
             line.text[0] == b'"' || row[0] == (index + 1).to_string().as_bytes()
         };
         if names.len() + 1 == width && rows[rows.len() - 1].last() != Some(&&b""[..]) && below.all(is_row_name) {
@@ -73,7 +75,7 @@ pub fn is_blank(text: &[u8]) -> bool {
 }
 
 /// The first lines with content, and the comments among them.
-fn sample(lines: &mut Lines<impl Read>) -> Result<(Vec<Sampled>, Vec<Comment>)> {
+fn sample(lines: &mut LineReader<impl Read>) -> Result<(Vec<EarlyLine>, Vec<Comment>)> {
     const LINES: usize = 100;
     const BYTES: usize = 1 << 15;
     let (mut sample, mut comments, mut bytes, mut after_blank) = (Vec::new(), Vec::new(), 0, false);
@@ -87,7 +89,7 @@ fn sample(lines: &mut Lines<impl Read>) -> Result<(Vec<Sampled>, Vec<Comment>)> 
             text => {
                 bytes += text.len();
                 let after_blank = std::mem::take(&mut after_blank);
-                sample.push(Sampled { text: text.to_vec(), number: line.number, after_blank });
+                sample.push(EarlyLine { text: text.to_vec(), number: line.number, after_blank });
             }
         }
     }
@@ -101,14 +103,15 @@ fn mode(counts: &[usize]) -> usize {
 }
 
 /// The separator, and the usual number of cells in a line.
-fn separator(sample: &[Sampled]) -> (u8, usize) {
+fn separator(sample: &[EarlyLine]) -> (u8, usize) {
     // Commas come late because they are also decimal marks, and spaces last because they are also text.
     for separator in *b"\t;|, " {
         let dialect = Dialect { separator, decimal_comma: false };
-        let count = |line: &Sampled| if line.text.contains(&separator) { dialect.cells(&line.text).count() } else { 1 };
+        let count =
+            |line: &EarlyLine| if line.text.contains(&separator) { dialect.cells(&line.text).count() } else { 1 };
         let counts: Vec<_> = sample.iter().map(count).collect();
         let width = mode(&counts);
-        let numbers = |line: &Sampled| dialect.cells(&line.text).filter(|cell| resembles_number(cell)).count();
+        let numbers = |line: &EarlyLine| dialect.cells(&line.text).filter(|cell| resembles_number(cell)).count();
         let is_separator = match separator {
             _ if width == 1 => false,
             // One column of `1,5` under a header without a comma.
@@ -128,8 +131,8 @@ fn separator(sample: &[Sampled]) -> (u8, usize) {
     (b'\t', 1)
 }
 
-fn has_regular_commas(sample: &[Sampled]) -> bool {
-    let count = |line: &Sampled| Dialect { separator: b',', decimal_comma: false }.cells(&line.text).count();
+fn has_regular_commas(sample: &[EarlyLine]) -> bool {
+    let count = |line: &EarlyLine| Dialect { separator: b',', decimal_comma: false }.cells(&line.text).count();
     let width = count(&sample[0]);
     width > 1 && sample.iter().all(|line| count(line) == width)
 }
@@ -152,7 +155,7 @@ fn has_decimal_commas(rows: &[Vec<&[u8]>], separator: u8) -> bool {
 }
 
 /// Which line is the header: the fullest one above the first row of numbers, so that titles are passed over.
-fn header(sample: &[Sampled], rows: &[Vec<&[u8]>], width: usize) -> Option<usize> {
+fn header(sample: &[EarlyLine], rows: &[Vec<&[u8]>], width: usize) -> Option<usize> {
     let numbers = |row: &Vec<&[u8]>| {
         row.iter().take(64).filter(|cell| fast_float2::parse::<f64, _>(cell).is_ok() || resembles_number(cell)).count()
     };
