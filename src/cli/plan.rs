@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::study::{Resources, StudyFile};
 use super::{Exit, output};
 use crate::report::table::{ALWAYS, Column, Table, paragraph};
+use crate::sampler::Recording;
 use crate::store::RunId;
 use crate::study::Registry;
 use crate::support::error::Result;
@@ -59,9 +60,10 @@ struct ListedRun<'a> {
 pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     let options = arguments.resources.options();
     let plan = arguments.study.plan(registry, false)?;
-    plan.require_memory(options.memory, arguments.save_warmup)?;
+    let recording = Recording { warmup: arguments.save_warmup, trace: arguments.save_warmup };
+    plan.require_memory(options.memory, recording)?;
     let (manifest, replicates) = (plan.manifest(), plan.study.replicates);
-    let peak = plan.peak_memory(options.threads, options.memory, arguments.save_warmup);
+    let peak = plan.peak_memory(options.threads, options.memory, recording);
     let planned = |pair: usize, index: usize| {
         let (run, pair) = (plan.run(pair, index + 1), &manifest.pairs[pair]);
         let setting = &manifest.settings[pair.setting];
@@ -78,7 +80,7 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
             status: if pair.not_applicable.is_some() { "not_applicable" } else { "planned" },
             reasons: pair.not_applicable.as_deref().into_iter().collect(),
             memory_bytes: (pair.not_applicable.is_none() && manifest.models[pair.model].dimension > 0)
-                .then(|| plan.memory(run, options.threads, arguments.save_warmup) as u64),
+                .then(|| plan.memory(run, options.threads, recording) as u64),
         }
     };
     if arguments.json {

@@ -51,7 +51,7 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     let plan = Arc::new(study.plan(registry, !dry_run)?);
     let options = saving.apply(crate::run::Options::default());
     // This machine's memory says nothing about the nodes'.
-    plan.require_memory(resources.memory.unwrap_or(f64::INFINITY), options.save_warmup)?;
+    plan.require_memory(resources.memory.unwrap_or(f64::INFINITY), options.recording())?;
     let path = std::path::absolute(out.unwrap_or_else(|| default_folder(&plan))).map_err(Error::new)?;
     let folder = Folder::vacant_or_ours(&path)?;
     let assigned = plan.shards(shards).into_iter().zip(plan.pending(&folder, &options)?);

@@ -9,7 +9,7 @@ use super::read::{open, read_any};
 use super::request::{Narrowing, ReadOptions, Request, Use};
 use super::roles::{Separated, separate};
 use super::sampler::SamplerRecord;
-use super::trace::Trace;
+use super::trace::{Statistic, Trace};
 use crate::draws::Columns;
 use crate::support::error::{Error, Result};
 
@@ -77,7 +77,12 @@ pub fn read_excerpt(
     remarks.extend((written > draws).then_some(Remark::Surplus { written, asked: draws }));
     let first = part.warmup[count - 1] + surplus;
     let record = SamplerRecord::new(&trace, first, &part.stan);
-    trace.values_mut().for_each(|values| drop(values.drain(..first)));
+    trace.remove(&Statistic::Warmup);
+    trace.values_mut().for_each(|values| *values = values.split_off(first));
+    // Only Stan's comments say which depth is the greatest, and the trace outlives them.
+    if let Some((depths, most)) = trace.get(&Statistic::TreeDepth).zip(part.stan.max_depth) {
+        trace.insert(Statistic::Saturated, depths.iter().map(|&depth| f64::from(depth >= most)).collect());
+    }
 
     let loaded: HashMap<_, _> = part.names.iter().zip(chain.iter()).collect();
     let column = |place: usize| match loaded.get(&names[place]) {

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 /// One thing that a sampler records, in the order of Stan's columns.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Statistic {
     /// The log density, up to a constant.
     LogDensity,

@@ -71,7 +71,7 @@ pub fn draws_paths(format: DrawsFormat, folder: &Path, stem: &str, chains: usize
 /// Writes `draws` into `folder`, which must exist.
 ///
 /// `leading` has each chain's start and warm-up rows, which readers can tell from the kept ones.
-/// Each chain's trace runs through those rows and the kept ones, and a statistic is written if all `traces` have it.
+/// Each chain's trace ends with those rows and the kept ones, and a statistic is written if all `traces` have it.
 /// Only Stan's format holds `times`.
 pub fn write_draws(
     format: DrawsFormat,
@@ -89,13 +89,14 @@ pub fn write_draws(
     let names: Vec<_> = own.iter().copied().chain(draws.names().iter().map(String::as_str)).collect();
     let mut segments = Vec::new();
     for (index, kept) in draws.chains().iter().enumerate() {
-        let mut first = 0;
+        let mut left = kept.rows() + leading.map_or(0, |all| all[index].rows());
         for (variables, is_leading) in leading.map(|all| (&all[index], true)).into_iter().chain([(kept, false)]) {
             let rows = variables.rows();
-            let recorded = statistics.iter().map(|statistic| &traces[index][statistic][first..first + rows]);
+            let recorded = statistics.iter().map(|statistic| &traces[index][statistic]);
+            let recorded = recorded.map(|values| &values[values.len() - left..][..rows]);
             let columns = recorded.chain(variables.iter()).collect();
             segments.push(Segment { chain: index + 1, rows, columns, is_leading });
-            first += rows;
+            left -= rows;
         }
     }
     match format {

@@ -3,23 +3,28 @@
 use super::{Plan, Run};
 use crate::diagnostics::scratch_bytes;
 use crate::measure::Spacing;
+use crate::sampler::Recording;
+use crate::sampler::outside::MOST_WATCHED;
 use crate::support::error::{Error, Result};
 use crate::support::text::bytes;
 
 /// A chain's record, and a variable's summary with its curve.
 const BYTES_PER_CHAIN: f64 = 600.0;
 const BYTES_PER_VARIABLE: f64 = 2500.0;
+/// The most statistics that a saved draw has.
+const TRACE_COLUMNS: usize = 8;
 
 impl Plan {
     /// The bytes that `run` needs on this many `threads`.
-    pub fn memory(&self, run: Run, threads: usize, keep_warmup: bool) -> f64 {
+    pub fn memory(&self, run: Run, threads: usize, recording: Recording) -> f64 {
         let (setting, judged) = (&self.study.settings[run.setting], &self.judged[run.model]);
         let (chains, lengths, kept) = (setting.run.chains, run.lengths, judged.kept.len());
         let dimension = self.study.models[run.model].planned.dimension;
         let checkpoints = lengths.checkpoints().len();
-        let rows = lengths.draws + checkpoints + if keep_warmup { lengths.dropped } else { 0 };
+        let rows = lengths.draws + checkpoints + if recording.warmup { lengths.dropped } else { 0 };
+        let columns = kept + if recording.trace { TRACE_COLUMNS } else { 0 };
         let stored =
-            chains as f64 * (8.0 * rows as f64 * kept as f64 + BYTES_PER_CHAIN) + BYTES_PER_VARIABLE * kept as f64;
+            chains as f64 * (8.0 * rows as f64 * columns as f64 + BYTES_PER_CHAIN) + BYTES_PER_VARIABLE * kept as f64;
         let blocks = (checkpoints + 16) * dimension.max(self.study.models[run.model].planned.variables.len());
         let sampling = 8.0 * (setting.sampler.working_floats(dimension) + blocks as f64) * threads.min(chains) as f64;
         let diagnosing = scratch_bytes(chains * lengths.draws) as f64 * threads.min(kept) as f64;
@@ -28,18 +33,18 @@ impl Plan {
         let scored = self
             .scoring(run)
             .map_or(0, |scoring| scoring.spacing.draws() * (2 * scoring.sources.len() + scoring.sparse.len()));
-        // An outside program's sparse variables are read whole, and in two copies for a moment.
-        let sparse =
-            self.scoring(run).map_or(0, |scoring| scoring.sparse.len() * usize::from(setting.sampler.is_outside()));
-        let reading = 16.0 * (sparse * lengths.draws * threads.min(chains)) as f64;
-        stored + sampling + diagnosing + reading.max(8.0 * looked_at.max(scored) as f64)
+        let measuring = diagnosing + 8.0 * looked_at.max(scored) as f64;
+        // The columns that are read of an outside program's output are in two copies for a moment.
+        let read = if setting.sampler.is_outside() { kept + MOST_WATCHED } else { 0 };
+        let reading = 16.0 * read as f64 * lengths.draws as f64 * threads.min(chains) as f64;
+        stored + sampling + measuring.max(reading)
     }
 
     /// Refuses a plan with a run that cannot fit in `allowed` bytes even alone and on one thread.
-    pub fn require_memory(&self, allowed: f64, keep_warmup: bool) -> Result<()> {
+    pub fn require_memory(&self, allowed: f64, recording: Recording) -> Result<()> {
         let first_replicate = self.runs.iter().take_while(|run| run.replicate == 1);
         let Some((needed, run)) =
-            first_replicate.map(|&run| (self.memory(run, 1, keep_warmup), run)).find(|(needed, _)| *needed > allowed)
+            first_replicate.map(|&run| (self.memory(run, 1, recording), run)).find(|(needed, _)| *needed > allowed)
         else {
             return Ok(());
         };
@@ -56,9 +61,9 @@ impl Plan {
     }
 
     /// The most bytes that runs take together on this many `threads`, within `allowed`.
-    pub fn peak_memory(&self, threads: usize, allowed: f64, keep_warmup: bool) -> f64 {
+    pub fn peak_memory(&self, threads: usize, allowed: f64, recording: Recording) -> f64 {
         let first_replicate = self.runs.iter().take_while(|run| run.replicate == 1);
-        let largest = first_replicate.map(|&run| self.memory(run, threads, keep_warmup)).fold(0.0, f64::max);
+        let largest = first_replicate.map(|&run| self.memory(run, threads, recording)).fold(0.0, f64::max);
         // Each thread works on one run at a time, and runs that only wait hold nothing yet.
         (largest * threads.min(self.runs.len()) as f64).min(allowed)
     }

@@ -19,7 +19,7 @@ pub(crate) use judged::{Judged, Scoring};
 pub use shard::Shard;
 
 use crate::model::{Control, Model};
-use crate::sampler::{Job, Lengths, Sampled};
+use crate::sampler::{Job, Lengths, Recording, Sampled};
 use crate::store::{Manifest, Pair, RunId};
 use crate::study::Study;
 use crate::support::error::Result;
@@ -115,7 +115,7 @@ impl Plan {
 
     /// Runs one `chain` of `run`, counted from 0, on this thread.
     pub fn sample(&self, run: Run, chain: usize, keep_warmup: bool, control: &Control) -> Result<Sampled> {
-        self.sample_in(&std::env::temp_dir(), run, chain, keep_warmup, control)
+        self.sample_in(&std::env::temp_dir(), run, chain, Recording { warmup: keep_warmup, trace: false }, control)
     }
 
     /// As [`Self::sample`], with an outside program's files in `scratch`.
@@ -124,7 +124,7 @@ impl Plan {
         scratch: &Path,
         run: Run,
         chain: usize,
-        keep_warmup: bool,
+        recording: Recording,
         control: &Control,
     ) -> Result<Sampled> {
         let (model, setting) = (&self.study.models[run.model], &self.study.settings[run.setting]);
@@ -140,7 +140,8 @@ impl Plan {
             start,
             variables: &model.planned.variables,
             kept: &judged.kept,
-            keep_warmup,
+            keep_warmup: recording.warmup,
+            keep_trace: recording.trace,
             scratch,
             sparse: scoring.as_ref().map_or(&[], |scoring| scoring.sparse),
             sparse_rows: scoring.as_ref().map_or(&[], |scoring| &scoring.spacing.rows),

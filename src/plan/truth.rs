@@ -66,6 +66,7 @@ fn measure_exact(model: &dyn Model, entry: &ModelEntry, judged: &Judged, known: 
         variables,
         kept: &all,
         keep_warmup: false,
+        keep_trace: false,
         scratch: std::path::Path::new(""),
         sparse: &[],
         sparse_rows: &[],

@@ -16,7 +16,7 @@ use crate::draws::Draws;
 use crate::measure::{Details, Measures};
 use crate::model::Control;
 use crate::plan::{Plan, Run};
-use crate::sampler::Sampled;
+use crate::sampler::{Recording, Sampled};
 use crate::store::{Failure, Folder, LogLine, Record, SavedChains};
 use crate::study::Setting;
 use crate::support::error::{Blame, Error, Result};
@@ -96,7 +96,7 @@ impl ActiveRun {
     /// A run that is to be spread over so many `threads`, and that tells `ends` when it ends.
     pub fn new(plan: Arc<Plan>, run: Run, threads: usize, shared: &Arc<Shared>, ends: Sender<(Run, End)>) -> Self {
         Self {
-            memory: plan.memory(run, threads, shared.options.save_warmup),
+            memory: plan.memory(run, threads, shared.options.recording()),
             plan,
             run,
             shared: shared.clone(),
@@ -201,10 +201,16 @@ impl ActiveRun {
         }
     }
 
+    fn recording(&self) -> Recording {
+        if self.run.is_pilot() { Recording::default() } else { self.shared.options.recording() }
+    }
+
     fn load_or_sample(&self, chain: usize, worker: &Worker) -> Result<Sampled> {
         let Shared { options, folder, host, .. } = &*self.shared;
         let saved = self.saved_chains.as_ref().and_then(|saved| saved.load(chain, self.run.lengths));
-        let (sampled, elapsed) = match saved.filter(|(sampled, ..)| !options.save_warmup || sampled.warmup.rows() > 0) {
+        let Recording { warmup, trace } = self.recording();
+        let has_all = |sampled: &Sampled| (!warmup || sampled.warmup.rows() > 0) && (!trace || sampled.trace.is_some());
+        let (sampled, elapsed) = match saved.filter(|(sampled, ..)| has_all(sampled)) {
             Some((sampled, seconds, its_host)) => {
                 if its_host != *host {
                     lock(&self.state).other_host = Some(its_host);
@@ -263,8 +269,7 @@ impl ActiveRun {
     fn sample(&self, chain: usize, worker: &Worker, scratch: &Path) -> Result<(Sampled, Duration)> {
         let start = Instant::now();
         *lock(&worker.running) = Some((chain, start));
-        let keep_warmup = self.shared.options.save_warmup && !self.run.is_pilot();
-        let sampled = self.plan.sample_in(scratch, self.run, chain, keep_warmup, &worker.control);
+        let sampled = self.plan.sample_in(scratch, self.run, chain, self.recording(), &worker.control);
         *lock(&worker.running) = None;
         let end = Instant::now();
         let span = &mut lock(&self.state).span;

@@ -3,6 +3,7 @@
 use crate::diagnostics::Summary;
 use crate::digest::{Digest, Exact, Source, worst_first};
 use crate::draws::{Columns, Draws};
+use crate::formats::Trace;
 use crate::measure::burn_in::{self, LastMiss};
 use crate::measure::joint::Joint;
 use crate::measure::movement::Disagreement;
@@ -25,6 +26,7 @@ pub struct Chains {
     pub warmup: Vec<Columns>,
     pub checkpoints: Vec<Columns>,
     pub sparse: Vec<Columns>,
+    pub traces: Vec<Trace>,
     pub stats: Vec<ChainStats>,
 }
 
@@ -37,9 +39,19 @@ pub struct Analysed {
 
 impl Chains {
     pub fn new(plan: &Plan, run: Run, chains: impl Iterator<Item = Sampled>) -> Self {
-        let (draws, warmup, checkpoints, sparse, stats) =
-            chains.map(|chain| (chain.draws, chain.warmup, chain.checkpoints, chain.sparse, chain.stats)).collect();
-        Self { run, draws: Draws::new(plan.judged[run.model].names.clone(), draws), warmup, checkpoints, sparse, stats }
+        let parts = |Sampled { draws, warmup, checkpoints, sparse, trace, stats }| {
+            (draws, warmup, checkpoints, sparse, trace.unwrap_or_default(), stats)
+        };
+        let (draws, warmup, checkpoints, sparse, traces, stats) = chains.map(parts).collect();
+        Self {
+            run,
+            draws: Draws::new(plan.judged[run.model].names.clone(), draws),
+            warmup,
+            checkpoints,
+            sparse,
+            traces,
+            stats,
+        }
     }
 
     fn shows_burn_in(&self) -> bool {

@@ -22,7 +22,15 @@ pub fn save(chains: &Chains, folder: &Folder, options: &Options) -> Result<Vec<D
     };
     let leading =
         (options.save_warmup && chains.warmup.iter().all(|rows| rows.rows() > 0)).then_some(&chains.warmup[..]);
-    write_draws(format, &folder, &stem, &chains.draws, leading, &[], &Vec::from_iter(chains.stats.iter().map(time)))?;
+    write_draws(
+        format,
+        &folder,
+        &stem,
+        &chains.draws,
+        leading,
+        &chains.traces,
+        &Vec::from_iter(chains.stats.iter().map(time)),
+    )?;
     let describe = |path: PathBuf| describe(&path, options).map_err(|cause| Error::unsaved("read", &path, cause));
     draws_paths(format, &folder, &stem, chains.stats.len()).into_iter().map(describe).collect()
 }

@@ -13,6 +13,7 @@ use crate::draws::Draws;
 use crate::formats::names::listed;
 use crate::plan::{Plan, Run, Shard};
 use crate::sampler::Lengths;
+use crate::sampler::Recording;
 use crate::store::{Archive, Folder, Lock, Manifest, Results, RunId, Status};
 use crate::support::error::{Blame, Error, Result};
 use crate::support::files::remove_leftovers;
@@ -61,7 +62,7 @@ impl Plan {
         options: &Options,
         mut observe: impl FnMut(Event),
     ) -> Result<Execution> {
-        self.require_memory(options.memory, options.save_warmup)?;
+        self.require_memory(options.memory, options.recording())?;
         let folder = Folder::create(path.as_ref())?;
         let lock = wait_for_lock(&folder, options, &mut observe)?;
         let mut executor = Executor::new(self, folder, options)?;
@@ -221,7 +222,7 @@ impl<'a> Executor<'a> {
             (saved.record.outcome.is_ok() || !options.retry || self.tried.contains(&(run.id, run.lengths)))
                 .then_some(saved)
         };
-        let fits = |run: Run| plan.memory(Run { replicate: 1, ..run }, 1, false) <= options.memory;
+        let fits = |run: Run| plan.memory(Run { replicate: 1, ..run }, 1, Recording::default()) <= options.memory;
         match lengths::choose(plan, rivals, find, fits)? {
             Choice::Pilots(pilots) => Ok(pilots),
             Choice::Factors(factors) => {

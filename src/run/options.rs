@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::formats::DrawsFormat;
 use crate::plan::Shard;
+use crate::sampler::Recording;
 use crate::support::machine;
 
 /// How to execute a plan. None of this changes a run's draws.
@@ -35,6 +36,11 @@ pub struct Options {
 
 impl Options {
     pub(crate) const SAVE_CHAINS_AFTER: Duration = Duration::from_secs(30);
+
+    /// What chains must keep for the draws that are to be saved.
+    pub fn recording(&self) -> Recording {
+        Recording { warmup: self.save_warmup, trace: self.save_draws.is_some() }
+    }
 }
 
 impl Default for Options {

@@ -111,7 +111,7 @@ impl Scheduler {
         while let Some((plan, run)) =
             self.waiting.front().filter(|_| self.stopped_at.is_none() && self.active.len() < QUEUED * options.threads)
         {
-            let memory = |threads| plan.memory(*run, threads, options.save_warmup);
+            let memory = |threads| plan.memory(*run, threads, options.recording());
             let threads = (2..=options.threads).rfind(|&threads| memory(threads) <= options.memory).unwrap_or(1);
             let taken: f64 = self.active.iter().map(|active| active.memory).sum();
             if !self.active.is_empty() && taken + memory(threads) > options.memory {

@@ -1,5 +1,6 @@
 //! The one loop that owns warm-up, thinning, recording, timing and stopping for every kernel.
 
+use super::tracer::Tracer;
 use super::{ChainStats, Job, Sampled};
 use crate::diagnostics::Hamiltonian;
 use crate::draws::Columns;
@@ -16,7 +17,7 @@ pub fn drive<'k>(
 ) -> Result<Sampled> {
     let mut stopwatch = Stopwatch::start();
     let mut chain = start_chain(job, space)?;
-    let mut recorder = Recorder::new(job, space);
+    let mut recorder = Recorder::new(job, space, &chain.position);
     let setup = stopwatch.lap();
     let mut kernel = make_kernel(&mut chain)?;
     recorder.run(&mut *kernel, &mut chain, stopwatch, setup)
@@ -48,13 +49,14 @@ struct Recorder<'a> {
     space: Space,
     block_rows: usize,
     variables: Columns,
-    /// Time spent deriving variables off the clock.
+    tracer: Option<Tracer<'a>>,
+    /// Time spent deriving variables and log densities off the clock.
     aside: Seconds,
     sampled: Sampled,
 }
 
 impl<'a> Recorder<'a> {
-    fn new(job: &'a Job, space: Space) -> Self {
+    fn new(job: &'a Job, space: Space, start: &[f64]) -> Self {
         let lengths = job.lengths;
         // A block fits in cache, and an odd multiple of 8 rows keeps its columns in different cache sets.
         let width = job.model.parameters().len().max(job.variables.len());
@@ -70,7 +72,8 @@ impl<'a> Recorder<'a> {
             ..Sampled::default()
         };
         let variables = Columns::zeros(job.variables.len(), block_rows);
-        Self { job, space, block_rows, variables, aside: Seconds::default(), sampled }
+        let tracer = job.keep_trace.then(|| Tracer::new(job, space, start, block_rows));
+        Self { job, space, block_rows, variables, tracer, aside: Seconds::default(), sampled }
     }
 
     fn run(
@@ -89,6 +92,7 @@ impl<'a> Recorder<'a> {
         stats.sampling = self.lap(&mut stopwatch, &mut setup);
 
         self.record_checkpoints(&start, &checkpoints, &mut block.positions);
+        self.sampled.trace = self.tracer.take().map(Tracer::finish);
         setup += stopwatch.lap();
         let evaluations = chain.target.evaluations;
         self.sampled.stats = ChainStats {
@@ -136,6 +140,7 @@ impl<'a> Recorder<'a> {
                 checkpoints.extend(block.positions.iter().map(|column| column[row - first_row]));
             }
             if let Some(random) = &mut random {
+                self.trace(first_row, block);
                 self.derive(&mut block.positions, Some(random));
                 copy_rows(&self.variables, job.kept, &mut self.sampled.warmup, first_row);
             }
@@ -162,6 +167,7 @@ impl<'a> Recorder<'a> {
             if lengths.thin > 1 {
                 keep_every(&mut block.positions, lengths.row_of(draw) - first_row, lengths.thin);
             }
+            self.trace(first_row, block);
             if block.positions.rows() > 0 {
                 self.derive(&mut block.positions, Some(&mut random));
                 copy_rows(&self.variables, job.kept, &mut self.sampled.draws, draw);
@@ -177,6 +183,14 @@ impl<'a> Recorder<'a> {
             hamiltonian,
             ..ChainStats::default()
         })
+    }
+
+    /// Adds a `block` that began at `first_row`, and has only its kept positions, to the trace if there is one.
+    fn trace(&mut self, first_row: usize, block: &Block) {
+        if let Some(tracer) = &mut self.tracer {
+            tracer.add_trajectories(first_row, &block.trajectories);
+            self.aside += tracer.add_positions(&block.positions);
+        }
     }
 
     /// Records the start wherever it is wanted, and the other checkpoints.

@@ -5,6 +5,7 @@ mod driver;
 mod lengths;
 pub(crate) mod outside;
 mod start;
+mod tracer;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,7 @@ pub use start::Start;
 
 use crate::diagnostics::Hamiltonian;
 use crate::draws::Columns;
+use crate::formats::Trace;
 use crate::model::{Context, Control, Model, Need, Space};
 use crate::random::Seed;
 pub use crate::support::clock::Seconds;
@@ -99,6 +101,8 @@ pub struct Job<'a> {
     pub kept: &'a [usize],
     /// Whether to keep the start and every warm-up row too.
     pub keep_warmup: bool,
+    /// Whether to keep each row's log density and trajectory.
+    pub keep_trace: bool,
     /// The folder in which an outside program's files go.
     pub scratch: &'a std::path::Path,
     /// Variables that are not kept, and are wanted at the draws of [`Self::sparse_rows`] if the sampler has them.
@@ -107,6 +111,15 @@ pub struct Job<'a> {
     pub sparse_rows: &'a [usize],
     /// Takes progress and gives the order to stop.
     pub control: &'a Control,
+}
+
+/// What a chain keeps for the files of draws, beyond what is measured.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Recording {
+    /// The start and the warm-up.
+    pub warmup: bool,
+    /// Each row's log density and trajectory.
+    pub trace: bool,
 }
 
 /// One finished chain. Its matrices have a column per kept variable, unless they say otherwise.
@@ -120,6 +133,8 @@ pub struct Sampled {
     pub checkpoints: Columns,
     /// A column for each of [`Job::sparse`] and a row for each of [`Job::sparse_rows`], or nothing.
     pub sparse: Columns,
+    /// What the sampler has of each row of `warmup` and `draws`, if that was asked for.
+    pub trace: Option<Trace>,
     /// What the chain cost and how it moved.
     pub stats: ChainStats,
 }

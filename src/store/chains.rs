@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RunId;
 use crate::draws::Columns;
+use crate::formats::Statistic;
 use crate::sampler::{ChainStats, Lengths, Sampled};
 use crate::support::error::{Error, Result};
 use crate::support::files::write_atomically;
@@ -27,7 +28,9 @@ struct Header {
     wall_seconds: f64,
     stats: ChainStats,
     lengths: Lengths,
-    shapes: [(usize, usize); 4],
+    shapes: [(usize, usize); 5],
+    /// The columns of the last matrix, if the chain kept a trace.
+    statistics: Option<Vec<Statistic>>,
 }
 
 impl SavedChains {
@@ -47,9 +50,14 @@ impl SavedChains {
         wall_seconds: f64,
         host: &Host,
     ) -> Result<()> {
-        let matrices = [&sampled.draws, &sampled.warmup, &sampled.checkpoints, &sampled.sparse];
+        let statistics = sampled.trace.as_ref().map(|trace| trace.keys().copied().collect());
+        let recorded = Vec::from_iter(sampled.trace.iter().flatten().map(|(_, values)| &values[..]));
+        let trace =
+            Columns::from_values(recorded.len(), recorded.first().map_or(0, |all| all.len()), recorded.concat());
+        let matrices = [&sampled.draws, &sampled.warmup, &sampled.checkpoints, &sampled.sparse, &trace];
         let shapes = matrices.map(|matrix| (matrix.columns(), matrix.rows()));
-        let header = Header { host: host.clone(), wall_seconds, stats: sampled.stats.clone(), lengths, shapes };
+        let header =
+            Header { host: host.clone(), wall_seconds, stats: sampled.stats.clone(), lengths, shapes, statistics };
         fs::create_dir_all(&self.folder).map_err(|cause| Error::unsaved("create", &self.folder, cause))?;
         write_atomically(&self.folder.join(chain.to_string()), |file| {
             let (header, mut hasher) = (serde_json::to_string(&header)? + "\n", blake3::Hasher::new());
@@ -70,10 +78,11 @@ impl SavedChains {
             let file = File::open(self.folder.join(chain.to_string()))?;
             let (size, mut reader, mut line) = (file.metadata()?.len(), BufReader::new(file), Vec::new());
             reader.read_until(b'\n', &mut line)?;
-            let Header { host, wall_seconds, stats, lengths: saved, shapes } = serde_json::from_slice(&line)?;
+            let Header { host, wall_seconds, stats, lengths: saved, shapes, statistics } =
+                serde_json::from_slice(&line)?;
             let mut hasher = blake3::Hasher::new();
             hasher.update(&line);
-            let [draws, warmup, checkpoints, sparse] = shapes.map(|(columns, rows)| -> io::Result<_> {
+            let [draws, warmup, checkpoints, sparse, trace] = shapes.map(|(columns, rows)| -> io::Result<_> {
                 let count = columns
                     .checked_mul(rows)
                     .filter(|&count| count as u64 <= size / 8)
@@ -85,7 +94,10 @@ impl SavedChains {
             });
             let mut checksum = [0; blake3::OUT_LEN];
             reader.read_exact(&mut checksum)?;
-            let sampled = Sampled { draws: draws?, warmup: warmup?, checkpoints: checkpoints?, sparse: sparse?, stats };
+            let recorded = trace?;
+            let trace = statistics.map(|all| all.into_iter().zip(recorded.iter().map(<[f64]>::to_vec)).collect());
+            let sampled =
+                Sampled { draws: draws?, warmup: warmup?, checkpoints: checkpoints?, sparse: sparse?, trace, stats };
             Ok((hasher.finalize() == checksum && saved == lengths).then_some((sampled, wall_seconds, host)))
         };
         load().ok().flatten()

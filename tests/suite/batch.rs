@@ -218,7 +218,8 @@ fn a_ranking_that_mixes_machines_says_so() {
 #[test]
 fn long_chains_outlive_their_interrupted_run() {
     static STARTED: AtomicUsize = AtomicUsize::new(0);
-    let options = Options { threads: 1, save_chains_after: Duration::ZERO, ..Options::default() };
+    let saving = || Options { save_draws: Some(Default::default()), ..Options::default() };
+    let options = Options { threads: 1, save_chains_after: Duration::ZERO, ..saving() };
     let interrupt = Arc::clone(&options.interrupt);
     let counted = move |_: &NoOptions, _: &mut Chain| {
         let is_third = STARTED.fetch_add(1, SeqCst) == 2;
@@ -232,9 +233,10 @@ fn long_chains_outlive_their_interrupted_run() {
     let study = json!({ "replicates": 1, "draws": 1000, "models": [{ "kind": "gaussian", "dimension": 1 }], "samplers": [{ "kind": "counted" }] });
     let (plan, folder) = (plan(&Registry::default().kernel("counted", counted), &study), tempfile::tempdir().unwrap());
     assert_eq!(plan.execute(&folder, &options, |_| {}).unwrap().finished, 0);
-    let variables = |folder| {
-        let results = plan.execute(folder, &Options::default(), |_| {}).unwrap().results;
-        results.get(plan.runs()[0].id).unwrap().details().unwrap().variables
+    let variables = |folder: &tempfile::TempDir| {
+        let (results, id) = (plan.execute(folder, &saving(), |_| {}).unwrap().results, plan.runs()[0].id);
+        let draws = std::fs::read_to_string(folder.path().join(format!("draws/{id}.csv"))).unwrap();
+        (results.get(id).unwrap().details().unwrap().variables, draws)
     };
     let resumed = variables(&folder);
     assert_eq!(STARTED.load(SeqCst), 3 + 2);
@@ -254,8 +256,11 @@ fn runs_are_admitted_against_memory() {
     let study = json!({ "replicates": 8, "chains": 1, "models": [{ "kind": "gaussian", "dimension": 1 }], "samplers": [{ "kind": "watched" }] });
     let plan = plan(&Registry::default().kernel("watched", watched), &study);
     let most_at_once = |runs: f64| {
-        let options =
-            Options { threads: 4, memory: runs * plan.memory(plan.runs()[0], 4, false), ..Options::default() };
+        let options = Options {
+            threads: 4,
+            memory: runs * plan.memory(plan.runs()[0], 4, Options::default().recording()),
+            ..Options::default()
+        };
         plan.execute(tempfile::tempdir().unwrap(), &options, |_| {}).map(|_| MOST.swap(0, SeqCst)).ok()
     };
     assert_eq!((most_at_once(0.5), most_at_once(1.5)), (None, Some(1)));

@@ -35,37 +35,17 @@ fn assert_agrees(sandbox: &Sandbox, program: &str, script: &str, ours: &Value) {
     }
 }
 
-fn python() -> String {
+pub fn python() -> String {
     std::env::var("MCMCBENCH_PYTHON").expect("MCMCBENCH_PYTHON names a Python with ArviZ and pyarrow")
 }
 
-fn arviz1_python() -> String {
+pub fn arviz1_python() -> String {
     std::env::var("MCMCBENCH_ARVIZ1_PYTHON").expect("MCMCBENCH_ARVIZ1_PYTHON names a Python with ArviZ 1.x")
 }
 
 /// Runs `program` in `sandbox`, where it must succeed.
-fn succeed(sandbox: &Sandbox, program: &str, arguments: &[&str]) -> Finished {
+pub fn succeed(sandbox: &Sandbox, program: &str, arguments: &[&str]) -> Finished {
     Finished::from(Command::new(program).args(arguments).current_dir(sandbox.path("")).output().unwrap()).expect(0)
-}
-
-#[test]
-fn a_runs_saved_draws_give_its_summary_in_every_format() {
-    let study = json!({
-        "replicates": 1, "draws": 300, "warmup": 100,
-        "models": [{ "kind": "gaussian", "dimension": 2 }], "samplers": [{ "kind": "metropolis" }],
-    });
-    for format in ["csv", "stan", "parquet"] {
-        let sandbox = Sandbox::new();
-        let summary = sandbox.run(&study, &["--save-draws", "--save-warmup", "--draws-format", format]);
-        let entries = std::fs::read_dir(sandbox.path("out/draws")).unwrap();
-        let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path().display().to_string()).collect();
-        files.sort();
-        let found = diagnose(&files, &["--json"]).expect(0);
-        assert!(found.stderr.contains("dropped 101 rows"), "{}", found.stderr);
-        for name in ["x[1]", "x[2]"] {
-            assert_matches(&summary["runs"][0]["variables"][name], &found.json()["variables"][name], format);
-        }
-    }
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod report;
 mod revisions;
 mod samplers;
 mod saving;
+mod saved_draws;
 mod slurm;
 mod stan;
 mod study;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::process::Stdio;
 
 use mcmcbench::random::{Random, Seed};
+use mcmcbench::sampler::Recording;
 use mcmcbench::{Plan, Registry, Study};
 use serde_json::{Value, json};
 
@@ -283,7 +284,7 @@ fn damaged_studies_give_an_error_or_a_plan_and_never_a_panic() {
         if let Ok(plan) = Study::from_text(&damaged.to_string(), "study.json", &registry).and_then(Plan::new) {
             let settings = &plan.manifest().settings;
             assert_eq!(settings.iter().map(|setting| &setting.label).collect::<HashSet<_>>().len(), settings.len());
-            assert!(plan.peak_memory(2, f64::INFINITY, true).is_finite());
+            assert!(plan.peak_memory(2, f64::INFINITY, Recording { warmup: true, trace: true }).is_finite());
             planned += 1;
         }
     }

@@ -8,6 +8,8 @@ mod template;
 use std::path::PathBuf;
 use std::process::Command;
 
+pub use output::MOST_WATCHED;
+
 use super::{ChainStats, Clock, Job, Sampled};
 use crate::draws::Columns;
 use crate::formats::SamplerRecord;

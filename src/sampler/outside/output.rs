@@ -10,7 +10,7 @@ use crate::support::clock::Seconds;
 use crate::support::error::{Error, Result};
 
 /// The acceptance rate is read from the kept parameters and at most this many others.
-const MOST_WATCHED: usize = 16;
+pub const MOST_WATCHED: usize = 16;
 
 impl Exchange<'_> {
     /// The last rows of the output, as many as were asked for, which took `time`. `select` is as for [`Self::sample`].
@@ -34,7 +34,7 @@ impl Exchange<'_> {
             (wanted, moving) = self.wanted(&places, names)?;
             Ok(wanted)
         };
-        let Excerpt { whole: mut draws, sparse, trace: _, record, mut remarks } =
+        let Excerpt { whole: mut draws, sparse, trace, record, mut remarks } =
             read_excerpt(&output, job.lengths.draws, job.sparse_rows, choose)?;
         // A program that marks its warm-up has done as it was asked.
         remarks.retain(|remark| !matches!(remark, Remark::MarkedWarmup(_)));
@@ -58,7 +58,7 @@ impl Exchange<'_> {
             ..ChainStats::default()
         };
         draws.retain(&Vec::from_iter(0..job.kept.len()), 0);
-        Ok((Sampled { draws, sparse, stats, ..Sampled::default() }, record))
+        Ok((Sampled { draws, sparse, trace: job.keep_trace.then_some(trace), stats, ..Sampled::default() }, record))
     }
 
     /// The columns to read, given the `places` of the model's variables among `names`. The whole ones start with the
