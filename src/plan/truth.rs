@@ -34,6 +34,10 @@ pub fn known(model: &ModelEntry, judged: &Judged) -> Known {
 impl Plan {
     /// Adds to `manifest` what reference or exact draws show of each model's variables together.
     pub(crate) fn add_joint_truths(&self, manifest: &mut Manifest) {
+        let mut is_scored = vec![false; self.judged.len()];
+        for &run in self.runs.iter().take_while(|run| run.replicate == 1) {
+            is_scored[run.model] |= self.judged[run.model].sparse.is_empty() || self.scoring(run).is_ok();
+        }
         manifest.models.par_iter_mut().enumerate().for_each(|(index, info)| {
             let (entry, judged) = (&self.study.models[index], &self.judged[index]);
             let Some(model) = entry.loaded() else { return };
@@ -43,7 +47,9 @@ impl Plan {
                 info.truth.has_reference_draws = given.is_some();
                 match given {
                     Some((chains, columns)) => measure(model, judged, chains, columns, &mut info.truth),
-                    None if judged.reference.is_none() => measure_exact(model, entry, judged, &mut info.truth),
+                    None if judged.reference.is_none() => {
+                        measure_exact(model, entry, judged, is_scored[index], &mut info.truth)
+                    }
                     None => {}
                 }
             }));
@@ -51,11 +57,13 @@ impl Plan {
     }
 }
 
-fn measure_exact(model: &dyn Model, entry: &ModelEntry, judged: &Judged, known: &mut Known) {
+fn measure_exact(model: &dyn Model, entry: &ModelEntry, judged: &Judged, is_scored: bool, known: &mut Known) {
     let variables = &entry.planned.variables;
+    // If the runs have no room for the variables that are not kept, neither have these draws.
+    let wanted = if is_scored { Vec::from_iter(0..variables.len()) } else { judged.kept.clone() };
     // Exact draws are independent, so a quarter of the memory that a run's draws may take is plenty.
-    let draws = Spacing::new(1, usize::MAX, 4 * variables.len()).draws();
-    let (seed, all) = (Seed::new(0).derive(entry.entry.origin.key.as_bytes()), Vec::from_iter(0..variables.len()));
+    let draws = Spacing::new(1, usize::MAX, 4 * wanted.len()).draws();
+    let seed = Seed::new(0).derive(entry.entry.origin.key.as_bytes());
     let job = Job {
         model,
         model_name: &entry.entry.label,
@@ -64,7 +72,7 @@ fn measure_exact(model: &dyn Model, entry: &ModelEntry, judged: &Judged, known: 
         chain: 0,
         start: Start { seed, index: 0, init: None },
         variables,
-        kept: &all,
+        kept: &wanted,
         keep_warmup: false,
         keep_trace: false,
         scratch: std::path::Path::new(""),
@@ -76,7 +84,8 @@ fn measure_exact(model: &dyn Model, entry: &ModelEntry, judged: &Judged, known: 
         && model.exact().is_ok()
         && let Ok(sampled) = drive(&job, Space::Constrained, |_| model.exact())
     {
-        measure(model, judged, &[sampled.draws], &Vec::from_iter(all.iter().copied().map(Some)), known);
+        let columns = Vec::from_iter((0..variables.len()).map(|variable| wanted.binary_search(&variable).ok()));
+        measure(model, judged, &[sampled.draws], &columns, known);
     }
 }
 

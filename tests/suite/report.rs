@@ -95,8 +95,10 @@ fn the_plots_are_of_the_runs_own_draws_at_any_thread_count() {
         let run = &summary["runs"][plots["replicate"].as_u64().unwrap() as usize - 1];
         let mu = plots["variables"].as_array().unwrap().iter().find(|sketch| sketch["name"] == "mu").unwrap();
         let draws = sandbox.read(&format!("out/draws/{}.csv", run["id"].as_str().unwrap()));
-        let rows =
-            Vec::from_iter(draws.lines().skip(1).map(|row| row.split(',').nth(2).unwrap().parse::<f64>().unwrap()));
+        let column = draws.split(',').position(|name| name == "mu").unwrap();
+        let rows = Vec::from_iter(
+            draws.lines().skip(1).map(|row| row.split(',').nth(column).unwrap().parse::<f64>().unwrap()),
+        );
         for (lines, expected) in [(&mu["start"], &rows[..51]), (&mu["traces"], &rows[warmup + 1..][..300])] {
             let half_level = (lines["high"].as_f64().unwrap() - lines["low"].as_f64().unwrap()) / 8189.0;
             let found = first_line(lines);

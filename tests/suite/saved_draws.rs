@@ -60,9 +60,7 @@ fn the_saved_log_density_is_the_models_and_saving_changes_no_draw_or_count() {
         let sandbox = Sandbox::new();
         let [plain, saving] =
             [&[][..], &["--save-warmup"]].map(|options| sandbox.run(&study, options)["runs"][0].take());
-        assert!(
-            ["variables", "density_evaluations"].iter().all(|key| plain[key] == saving[key] && !plain[key].is_null())
-        );
+        assert!(["variables", "evaluations"].iter().all(|key| plain[key] == saving[key] && !plain[key].is_null()));
         let file = std::fs::read_dir(sandbox.path("out/draws")).unwrap().next().unwrap().unwrap().path();
         let draws = read_draws(&[file]).unwrap().draws;
         assert_eq!(draws.names(), ["lp__", "x[1]", "x[2]", "x[3]"]);
