@@ -5,6 +5,7 @@ mod json;
 mod rounding;
 mod totals;
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,7 @@ pub(crate) use totals::Totals;
 
 use crate::diagnostics::{Hamiltonian, Summary, gelman_rubin, geweke, mcse_quantile, summarize};
 use crate::draws::{Columns, Draws};
-use crate::formats::{Choice, Loaded, Note, ReadOptions, names, read_draws_with, read_memory};
+use crate::formats::{Choice, Loaded, Note, ReadOptions, Remark, names, read_draws_with, read_memory};
 use crate::support::error::{Error, Result};
 use crate::support::number::Number;
 use crate::verdict::{self, Finding, Verdict};
@@ -127,7 +128,8 @@ impl Diagnosis {
         let describe = |variable| describe(&draws.variable(variable), options);
         let (mut summaries, extras): (Vec<_>, Vec<_>) = (0..draws.names().len()).into_par_iter().map(describe).unzip();
         let accounts: Vec<_> = records.iter().map(|record| record.hamiltonian.clone()).collect();
-        let mut findings = verdict::convergence(&draws, &summaries, superchains);
+        notes.retain(|note| note.remark != Remark::SavedByRun || options.variables.is_empty());
+        let mut findings = verdict::convergence(&draws, &judged(&summaries, &notes), superchains);
         findings.extend(verdict::hamiltonian(&Vec::from_iter(accounts.iter().flatten().cloned())));
         findings.sort_by_key(|finding| Reverse(finding.verdict));
         let rounded = rounding::rounded(&draws, &summaries);
@@ -170,7 +172,8 @@ impl Diagnosis {
 
     /// The verdict on each variable by itself.
     pub fn variable_verdicts(&self) -> Vec<Verdict> {
-        let mut verdicts = verdict::variable_verdicts(&self.draws, &self.summaries, self.superchains);
+        let mut verdicts =
+            verdict::variable_verdicts(&self.draws, &judged(&self.summaries, &self.notes), self.superchains);
         self.rounded.iter().for_each(|&variable| verdicts[variable] = verdicts[variable].max(Verdict::Warn));
         verdicts
     }
@@ -217,6 +220,16 @@ fn describe(chains: &[&[f64]], options: &Options) -> (Summary, Option<Extras>) {
         geweke: chains.iter().map(|chain| Number(geweke(chain))).collect(),
     });
     (summary, extras)
+}
+
+/// The `summaries` to judge. The log density that a run saves, ahead of its variables, counts as a constant: the run
+/// did not judge its mixing, and the two verdicts must agree.
+fn judged<'a>(summaries: &'a [Summary], notes: &[Note]) -> Cow<'a, [Summary]> {
+    let mut summaries = Cow::from(summaries);
+    if notes.contains(&Remark::SavedByRun.into()) {
+        summaries.to_mut()[0] = summarize(&[&[0.0; 8]]);
+    }
+    summaries
 }
 
 /// Gives `summary` the estimates of `all` draws. Only R-hat and ESS need chains of equal length.

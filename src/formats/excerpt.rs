@@ -72,7 +72,7 @@ pub fn read_excerpt(
         return Err(Error::new(format!("the program wrote {} of {draws} draws", chain.rows())));
     };
     let mut remarks = std::mem::take(&mut part.remarks);
-    remarks.retain(|remark| !matches!(remark, Remark::Restarts(..) | Remark::Counts(_)));
+    remarks.retain(|remark| !matches!(remark, Remark::Restarts(..) | Remark::Counts(_) | Remark::SavedByRun));
     let written = chain.rows() + part.chains.iter().map(Columns::rows).sum::<usize>();
     remarks.extend((written > draws).then_some(Remark::Surplus { written, asked: draws }));
     let first = part.warmup[count - 1] + surplus;

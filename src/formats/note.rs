@@ -58,6 +58,8 @@ pub enum Remark {
     MeanRow,
     /// Stan did not write its closing times.
     Unfinished,
+    /// A run saved these draws, and with them a log density that it did not judge.
+    SavedByRun,
 }
 
 impl fmt::Display for Remark {
@@ -101,6 +103,7 @@ impl fmt::Display for Remark {
             }
             Self::MeanRow => f.write_str("dropped the first row, which is the approximation's mean"),
             Self::Unfinished => f.write_str("Stan did not finish this chain"),
+            Self::SavedByRun => f.write_str("`lp__` is shown but not judged, as in the run that saved these draws"),
         }
     }
 }

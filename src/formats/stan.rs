@@ -4,6 +4,8 @@
 #[derive(Debug, Clone, Default)]
 pub struct Comments {
     pub is_stan: bool,
+    /// Whether a run wrote the file, in Stan's format.
+    pub is_ours: bool,
     pub max_depth: Option<f64>,
     pub warmup_seconds: Option<f64>,
     pub sampling_seconds: Option<f64>,
@@ -25,6 +27,7 @@ impl Comments {
         let warmup = if has_warmup { count(&["num_warmup", "warmup"]).unwrap_or(0) } else { 0 };
         Self {
             is_stan: value(&["stan_version_major"]).is_some(),
+            is_ours: value(&["model"]) == Some("mcmcbench"),
             max_depth: count(&["max_depth", "max_treedepth"]).map(|depth| depth as f64),
             other_method: value(&["method"]).filter(|method| !method.starts_with("sampl")).map(String::from),
             planned_warmup_rows: warmup.div_ceil(count(&["thin"]).unwrap_or(1).max(1)),

@@ -93,6 +93,7 @@ pub fn read(source: impl Read, names: &[String], request: Request) -> Result<Par
         part.warmup = vec![stan.warmup_rows().min(table.rows())];
         part.remarks.extend(stan.is_unfinished().then_some(Remark::Unfinished));
     }
+    part.remarks.extend((stan.is_ours && survey.names[0] == "lp__").then_some(Remark::SavedByRun));
     part.remarks.extend(cut_line.map(Remark::CutOff));
     table.blocks.fill(&mut part.chains, &columns, &arrangement);
     Ok(Part { stan, sparse, ..part })

@@ -75,6 +75,25 @@ fn the_saved_log_density_is_the_models_and_saving_changes_no_draw_or_count() {
 }
 
 #[test]
+fn the_log_density_alone_does_not_turn_a_runs_pass_into_a_warning() {
+    let study = json!({
+        "replicates": 1, "draws": 1000, "models": [{ "kind": "gaussian", "dimension": 2 }], "samplers": [{ "kind": "nuts" }],
+    });
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.run(&study, &["--save-draws"])["runs"][0]["verdict"], "pass");
+    let file = std::fs::read_dir(sandbox.path("out/draws")).unwrap().next().unwrap().unwrap().path();
+    let text = std::fs::read_to_string(file).unwrap();
+    let drifting = text.lines().enumerate().map(|(row, line)| {
+        let mut cells = Vec::from_iter(line.split(',').map(String::from));
+        cells[2] = if row == 0 { "lp__".into() } else { row.to_string() };
+        cells.join(",") + "\n"
+    });
+    sandbox.write("drifting.csv", drifting.collect::<String>());
+    sandbox.call(&["diagnose", "drifting.csv", "--strict"]).expect(0);
+    sandbox.call(&["diagnose", "drifting.csv", "--strict", "--variables", "lp__"]).expect(1);
+}
+
+#[test]
 fn thinning_hides_no_divergence() {
     let flags = |thin: usize| {
         let (sandbox, mut sampler) = (Sandbox::new(), troubled());

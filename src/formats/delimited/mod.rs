@@ -1,4 +1,7 @@
 //! The one reader of CSV and its relatives, for data and for draws.
+//!
+//! The `csv` crate finds no dialect or header and takes no runs of spaces. It also copies each cell before its number
+//! can be read, where here a number is read in place and ends itself.
 
 pub mod cells;
 mod heading;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::programs::{Proof, Role, meanings};
 use super::survey::Survey;
-use super::unlabelled::{SIDE_BY_SIDE, looks_like_labels};
+use super::unlabelled::{SIDE_BY_SIDE, is_whole, looks_like_labels};
 use crate::formats::arrange::{Arrangement, Part};
 use crate::formats::note::Remark;
 use crate::formats::request::{Choice, Request};
@@ -48,6 +48,10 @@ pub fn sort_rows(survey: &Survey, cells: &dyn Cells, request: Request) -> Result
     let named = |columns: &[usize]| columns.iter().map(|&column| survey.names[column].clone()).collect();
     if !ignored.is_empty() {
         remarks.push(Remark::NotNumbers(named(&ignored)));
+    }
+    // posterior puts its labels last, and has a third.
+    if survey.names.iter().take(3).eq([".chain", ".iteration", "lp__"]) {
+        remarks.push(Remark::SavedByRun);
     }
     let has = |name: &str| survey.names.iter().any(|other| other == name);
     let part = Part {
@@ -113,7 +117,7 @@ impl LabelFinder<'_> {
                 continue;
             }
             let values = self.cells.labels(column)?;
-            if is_certain || (values.iter().all(|x| x.is_nan() || x.trunc() == *x) && !values[0].is_nan()) {
+            if is_certain || (values.iter().all(|&x| x.is_nan() || is_whole(x)) && !values[0].is_nan()) {
                 candidates.push(Candidate { column, role, is_certain, values });
             }
         }

@@ -47,10 +47,15 @@ pub fn split(part: Part, request: Request) -> Result<Part> {
     })
 }
 
+/// A cast takes one instruction, where `trunc` is a call on the oldest x86-64.
+pub fn is_whole(value: f64) -> bool {
+    value as i64 as f64 == value || value.abs() >= i64::MAX as f64
+}
+
 /// Whether whole numbers fill equal stretches, or take turns, for too long to be chance.
 pub fn looks_like_labels(values: &[f64]) -> bool {
     const LEAST_DRAWS: usize = 10;
-    if values.len() < 2 * LEAST_DRAWS || !values.iter().all(|value| value.trunc() == *value) {
+    if values.len() < 2 * LEAST_DRAWS || !values.iter().all(|&value| is_whole(value)) {
         return false;
     }
     let stretch = values.iter().take_while(|&&value| value == values[0]).count();

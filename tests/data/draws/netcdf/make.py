@@ -2,6 +2,7 @@
 
 import json
 import sys
+from typing import Any
 
 import arviz
 import numpy as np
@@ -22,7 +23,7 @@ statistics = {
     "tree_depth": np.full(shape, 3),
     "lp": random.normal(size=shape),
 }
-labels = {"dims": {"M": ["site", "dose"]}, "coords": {"site": ["north", "south"]}}
+labels: dict[str, Any] = {"dims": {"M": ["site", "dose"]}, "coords": {"site": ["north", "south"]}}
 
 if arviz.__version__.startswith("0."):
     fit = arviz.from_dict(posterior=posterior, sample_stats=statistics, **labels)
@@ -37,7 +38,8 @@ else:
         fit.to_netcdf(f"{engine}_compressed.nc", engine=engine, encoding=packed)
     fit.map_over_datasets(lambda group: group.transpose()).to_netcdf("transposed.nc")
 
-table = arviz.summary(fit, round_to="none").rename(columns={"r_hat": "rhat"}, index=lambda name: name.replace(" ", ""))
+summary: Any = arviz.summary(fit, round_to="none")
+table = summary.rename(columns={"r_hat": "rhat"}, index=lambda name: name.replace(" ", ""))
 energy = statistics["energy"]
 e_bfmi = (np.diff(energy) ** 2).sum(axis=1) / (energy.var(axis=1) * shape[1])
 variables = table[["mean", "sd", "rhat", "ess_bulk"]].to_dict("index")
