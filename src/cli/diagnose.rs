@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Exit, output};
 use crate::diagnosis::{Options, diagnose};
-use crate::formats::Choice;
+use crate::formats::ColumnChoice;
 use crate::report::html::write_diagnosis;
 use crate::support::error::{Error, Result};
 use crate::support::files::write_atomically;
@@ -76,7 +76,7 @@ pub fn execute(mut arguments: Arguments) -> Result<Exit> {
         let error = Error::new("the report would overwrite this, which is not a page");
         return Err(error.fix("give --report a name that ends in .html").in_file(path));
     }
-    let choice = |name: &Option<String>| name.as_deref().map(Choice::from).unwrap_or_default();
+    let choice = |name: &Option<String>| name.as_deref().map(ColumnChoice::from).unwrap_or_default();
     let options = Options {
         variables: arguments.variables.iter().flat_map(|list| split_names(list)).collect(),
         warmup: arguments.warmup,

@@ -15,7 +15,7 @@ pub(crate) use totals::Totals;
 
 use crate::diagnostics::{Hamiltonian, Summary, gelman_rubin, geweke, mcse_quantile, summarize};
 use crate::draws::{Columns, Draws};
-use crate::formats::{Choice, Loaded, Note, ReadOptions, Remark, names, read_draws_with, read_memory};
+use crate::formats::{ColumnChoice, Loaded, Note, ReadOptions, Remark, names, read_draws_with, read_memory};
 use crate::support::error::{Error, Result};
 use crate::support::number::Number;
 use crate::verdict::{self, Finding, Verdict};
@@ -61,11 +61,11 @@ pub struct Options {
     /// The draws to drop from each chain, beyond those that are marked as warm-up.
     pub warmup: usize,
     /// The column that labels chains.
-    pub chain: Choice,
+    pub chain: ColumnChoice,
     /// The column that counts iterations.
-    pub iteration: Choice,
+    pub iteration: ColumnChoice,
     /// The column that says how many draws each row stands for.
-    pub weights: Choice,
+    pub weights: ColumnChoice,
     /// The number of equal groups of consecutive chains to judge by nested R-hat.
     pub superchains: Option<usize>,
     /// Whether to add the less usual statistics, and to show every variable.

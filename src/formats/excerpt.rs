@@ -6,10 +6,10 @@ use std::path::Path;
 
 use super::note::Remark;
 use super::read::{open, read_any};
-use super::request::{Narrowing, ReadOptions, Request, Use};
+use super::request::{Narrowing, ReadOptions, ReadRequest, Use};
 use super::roles::{Separated, separate};
 use super::sampler::SamplerRecord;
-use super::trace::{Statistic, Trace};
+use super::trace::{Trace, TraceColumn};
 use crate::draws::Columns;
 use crate::support::error::{Error, Result};
 
@@ -55,7 +55,8 @@ pub fn read_excerpt(
     };
     let options = ReadOptions::default();
     let read = |rows: &[usize], follow_warmup| {
-        let request = Request { options: &options, narrowing: Some(Narrowing { choose: &uses, rows, follow_warmup }) };
+        let request =
+            ReadRequest { options: &options, narrowing: Some(Narrowing { choose: &uses, rows, follow_warmup }) };
         separate(read_any(open(path)?, Some(path), request)?, request)
     };
     let Separated { mut part, mut traces } = read(sparse_rows, true)?;
@@ -77,11 +78,11 @@ pub fn read_excerpt(
     remarks.extend((written > draws).then_some(Remark::Surplus { written, asked: draws }));
     let first = part.warmup[count - 1] + surplus;
     let record = SamplerRecord::new(&trace, first, &part.stan);
-    trace.remove(&Statistic::Warmup);
+    trace.remove(&TraceColumn::Warmup);
     trace.values_mut().for_each(|values| *values = values.split_off(first));
     // Only Stan's comments say which depth is the greatest, and the trace outlives them.
-    if let Some((depths, most)) = trace.get(&Statistic::TreeDepth).zip(part.stan.max_depth) {
-        trace.insert(Statistic::Saturated, depths.iter().map(|&depth| f64::from(depth >= most)).collect());
+    if let Some((depths, most)) = trace.get(&TraceColumn::TreeDepth).zip(part.stan.max_depth) {
+        trace.insert(TraceColumn::Saturated, depths.iter().map(|&depth| f64::from(depth >= most)).collect());
     }
 
     let loaded: HashMap<_, _> = part.names.iter().zip(chain.iter()).collect();

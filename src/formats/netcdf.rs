@@ -8,7 +8,7 @@ use hdf5_reader::{Dataset, Datatype, Hdf5File, OpenOptions};
 
 use super::arrange::Part;
 use super::note::Remark;
-use super::request::{Choice, ReadOptions};
+use super::request::{ColumnChoice, ReadOptions};
 use super::roles::statistic_of;
 use crate::draws::Columns;
 use crate::support::error::{Error, Result};
@@ -83,8 +83,8 @@ impl Gathered {
         let scales: HashMap<_, _> = scales.into_iter().map(|scale| (scale.address(), scale)).collect();
         for array in arrays.into_iter().filter(|array| name(array.name(), &[]).is_some()) {
             let dimensions: Vec<_> = dimensions(array).into_iter().map(|address| scales.get(&address?)).collect();
-            let axis = |choice: &Choice, usual: &str| {
-                let wanted = if let Choice::Named(name) = choice { name } else { usual };
+            let axis = |choice: &ColumnChoice, usual: &str| {
+                let wanted = if let ColumnChoice::Named(name) = choice { name } else { usual };
                 dimensions.iter().position(|scale| scale.is_some_and(|scale| scale.name() == wanted))
             };
             let chain = axis(&options.chain, "chain");

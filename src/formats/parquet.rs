@@ -12,7 +12,7 @@ use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::arrange::Part;
-use super::request::Request;
+use super::request::ReadRequest;
 use super::roles::{Cells, Survey, sort_rows, text_ranks};
 use crate::support::error::{Error, Result};
 
@@ -28,7 +28,7 @@ struct ParquetTable<'a> {
     survey: Survey,
 }
 
-pub fn read(file: File, request: Request) -> Result<Part> {
+pub fn read(file: File, request: ReadRequest) -> Result<Part> {
     let reader = SerializedFileReader::new(file).map_err(unreadable)?;
     let metadata = reader.metadata().file_metadata();
     let schema = metadata.schema_descr().columns();

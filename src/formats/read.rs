@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::arrange::Part;
 use super::names::{listed, match_names};
 use super::note::{Note, Remark};
-use super::request::{ReadOptions, Request};
+use super::request::{ReadOptions, ReadRequest};
 use super::roles::{Separated, separate};
 use super::sampler::SamplerRecord;
 use super::{coda, netcdf, parquet, wide};
@@ -47,7 +47,7 @@ pub fn read_draws_with(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Res
         None => (None, paths.iter().map(PathBuf::from).collect(), Vec::new()),
     };
     let read = |path: &PathBuf| {
-        let request = Request::whole(options);
+        let request = ReadRequest::whole(options);
         let part = match &index {
             _ if path == Path::new("-") => read_any(io::stdin(), None, request),
             Some(index) => index.read_chain(open(path)?),
@@ -69,7 +69,7 @@ pub fn read_memory(draws: Draws, options: &ReadOptions) -> Result<Loaded> {
     if part.chains.first().is_none_or(|chain| chain.rows() == 0) {
         return Err(Error::new("there are no draws"));
     }
-    join(&[String::new()], vec![separate(part, Request::whole(options))?])
+    join(&[String::new()], vec![separate(part, ReadRequest::whole(options))?])
 }
 
 pub(super) fn open(path: &Path) -> Result<File> {
@@ -81,7 +81,7 @@ fn label(path: &Path) -> String {
 }
 
 /// Tells the format from the first bytes.
-pub(super) fn read_any(mut source: impl Read, path: Option<&Path>, request: Request) -> Result<Part> {
+pub(super) fn read_any(mut source: impl Read, path: Option<&Path>, request: ReadRequest) -> Result<Part> {
     let unreadable = |cause: io::Error| Error::new(format!("cannot be read: {cause}"));
     let mut magic = Vec::new();
     source.by_ref().take(4).read_to_end(&mut magic).map_err(unreadable)?;

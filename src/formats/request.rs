@@ -4,7 +4,7 @@ use crate::support::error::{Error, Result};
 
 /// Which column has some part to play.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub enum Choice {
+pub enum ColumnChoice {
     /// Whichever the file shows to have it.
     #[default]
     Find,
@@ -14,14 +14,14 @@ pub enum Choice {
     Absent,
 }
 
-impl From<&str> for Choice {
+impl From<&str> for ColumnChoice {
     /// A column's name, or `none`.
     fn from(name: &str) -> Self {
         if matches!(name, "none" | "") { Self::Absent } else { Self::Named(name.into()) }
     }
 }
 
-impl Choice {
+impl ColumnChoice {
     /// The place among `names` of the column that is named, if one is.
     pub(super) fn place(&self, names: &[String]) -> Result<Option<usize>> {
         let Self::Named(name) = self else { return Ok(None) };
@@ -36,11 +36,11 @@ pub struct ReadOptions {
     /// The draws to drop from each chain, beyond those that its file marks as warm-up.
     pub warmup: usize,
     /// The column that labels chains. `columns` says that the chains stand side by side, as `a.1,b.1,a.2,b.2`.
-    pub chain: Choice,
+    pub chain: ColumnChoice,
     /// The column that counts iterations.
-    pub iteration: Choice,
+    pub iteration: ColumnChoice,
     /// The column that says how many draws each row stands for.
-    pub weights: Choice,
+    pub weights: ColumnChoice,
     /// Columns that are variables, whatever their names suggest.
     pub variables: Vec<String>,
 }
@@ -57,12 +57,12 @@ pub enum Use {
 }
 
 /// Says what each of a file's columns is for.
-pub type Chooser<'a> = dyn Fn(&[String]) -> Result<Vec<Use>> + 'a;
+pub type ColumnUses<'a> = dyn Fn(&[String]) -> Result<Vec<Use>> + 'a;
 
 /// The part of a file that a caller who knows the model wants.
 #[derive(Clone, Copy)]
 pub struct Narrowing<'a> {
-    pub choose: &'a Chooser<'a>,
+    pub choose: &'a ColumnUses<'a>,
     /// Rows of the file, counted from 0.
     pub rows: &'a [usize],
     /// Whether they count from the end of the warm-up that a Stan file announces.
@@ -70,12 +70,12 @@ pub struct Narrowing<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct ReadRequest<'a> {
     pub options: &'a ReadOptions,
     pub narrowing: Option<Narrowing<'a>>,
 }
 
-impl<'a> Request<'a> {
+impl<'a> ReadRequest<'a> {
     pub fn whole(options: &'a ReadOptions) -> Self {
         Self { options, narrowing: None }
     }

@@ -1,7 +1,7 @@
 //! What a sampler's own columns, such as `divergent__`, say about its chains.
 
 use super::stan::Comments;
-use super::trace::{Statistic, Trace};
+use super::trace::{Trace, TraceColumn};
 use crate::diagnostics::Hamiltonian;
 
 /// What a file says about how one chain was sampled. What it does not say is `None`.
@@ -33,10 +33,10 @@ impl SamplerRecord {
         let total = |column: &[f64]| column.iter().filter(|value| !value.is_nan()).sum::<f64>();
         let kept = |statistic| trace.get(&statistic).map(|all| &all[warmup..]).filter(|column| present(column) > 0);
         let [divergent, energies, depths, saturated] =
-            [Statistic::Divergent, Statistic::Energy, Statistic::TreeDepth, Statistic::Saturated].map(kept);
+            [TraceColumn::Divergent, TraceColumn::Energy, TraceColumn::TreeDepth, TraceColumn::Saturated].map(kept);
         let hamiltonian = divergent.or(energies).map(|column| {
             let mut account = Hamiltonian::default();
-            account.step_size = kept(Statistic::StepSize).map_or(f64::NAN, |steps| steps[steps.len() - 1]);
+            account.step_size = kept(TraceColumn::StepSize).map_or(f64::NAN, |steps| steps[steps.len() - 1]);
             for draw in (0..column.len()).filter(|&draw| !column[draw].is_nan()) {
                 let is_set = |flags: Option<&[f64]>| flags.is_some_and(|all| all[draw] > 0.0);
                 let (energy, depth) = (energies.map_or(f64::NAN, |all| all[draw]), depths.map(|all| all[draw]));
@@ -45,13 +45,13 @@ impl SamplerRecord {
             }
             account
         });
-        let leapfrogs = trace.get(&Statistic::Leapfrogs);
+        let leapfrogs = trace.get(&TraceColumn::Leapfrogs);
         Self {
             hamiltonian,
             has_divergences: divergent.is_some(),
             has_saturation: saturated.is_some() || (depths.is_some() && comments.max_depth.is_some()),
-            accept_prob: kept(Statistic::Acceptance).map(|column| total(column) / present(column) as f64),
-            sampling_gradients: kept(Statistic::Leapfrogs).map(|column| total(column) as u64),
+            accept_prob: kept(TraceColumn::Acceptance).map(|column| total(column) / present(column) as f64),
+            sampling_gradients: kept(TraceColumn::Leapfrogs).map(|column| total(column) as u64),
             warmup_gradients: leapfrogs.filter(|_| warmup > 0).map(|all| total(&all[..warmup]) as u64),
             warmup_seconds: comments.warmup_seconds,
             sampling_seconds: comments.sampling_seconds,

@@ -93,7 +93,7 @@ fn written_draws_read_back_exactly_without_their_warm_up() {
             // Every leading row diverges, and the first two of the kept ones.
             let early = leading.map_or(0, |_| 11);
             let divergent = (0..early + 9000).map(|row| f64::from(row < early + 2)).collect();
-            let traces = vec![Trace::from([(Statistic::Divergent, divergent)]); 3];
+            let traces = vec![Trace::from([(TraceColumn::Divergent, divergent)]); 3];
             write_draws(format, folder.path(), "run", &draws, leading, &traces, &times).unwrap();
             let loaded = read_draws(&draws_paths(format, folder.path(), "run", 3)).unwrap();
             assert!(loaded.draws.chains() == draws.chains(), "{format:?}");
@@ -159,7 +159,7 @@ fn damaged_stan_and_wide_files_never_panic() {
     let sides = b"\"\",X1.a,X2.a,X1.b.1.,X2.b.1.\n1,1,2,3,4\n2,5,6,7,8\n";
     let plain = b"walker,step,diverging,energy,a\nx,0,False,1,2\ny,0,True,2,3\nx,1,False,1,4\ny,1,False,2,5\n";
     let options = ReadOptions::default();
-    let request = request::Request::whole(&options);
+    let request = request::ReadRequest::whole(&options);
     survives_damage(&[stan, wide, weighted, sides, plain], |bytes| {
         roles::separate(read::read_any(bytes, None, request)?, request).map(drop)
     });

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 /// One thing that a sampler records, in the order of Stan's columns.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Statistic {
+pub enum TraceColumn {
     /// The log density, up to a constant.
     LogDensity,
     /// The probability of acceptance.
@@ -26,7 +26,7 @@ pub enum Statistic {
     Warmup,
 }
 
-impl Statistic {
+impl TraceColumn {
     /// The name of its column: Stan's, where Stan has one.
     pub const fn column(self) -> &'static str {
         match self {
@@ -49,4 +49,4 @@ impl Statistic {
 }
 
 /// The statistics that one chain has, each with a value for every row.
-pub type Trace = BTreeMap<Statistic, Vec<f64>>;
+pub type Trace = BTreeMap<TraceColumn, Vec<f64>>;

@@ -10,7 +10,7 @@ use super::blocks::Blocks;
 use super::cut::looks_cut;
 use super::delimited::{Content, Heading, Numbers, Reader, TextLine, cells, on_line};
 use super::note::Remark;
-use super::request::Request;
+use super::request::ReadRequest;
 use super::roles::{Cells, Survey, sort_rows, text_ranks};
 use super::stan::Comments;
 use crate::support::error::{Error, Result};
@@ -34,7 +34,7 @@ struct TextTable<'a> {
 }
 
 /// Reads a table. `names` serve as its header if it has none.
-pub fn read(source: impl Read, names: &[String], request: Request) -> Result<Part> {
+pub fn read(source: impl Read, names: &[String], request: ReadRequest) -> Result<Part> {
     let mut reader = Reader::with_names(source, names)?;
     let heading = reader.heading.clone();
     let mut stan = Comments::from_preamble(&heading.preamble);

@@ -14,7 +14,7 @@ use parquet::schema::types::Type;
 use serde::{Deserialize, Serialize};
 
 use super::names;
-use super::trace::{Statistic, Trace};
+use super::trace::{Trace, TraceColumn};
 use crate::draws::{Columns, Draws};
 use crate::support::error::Result;
 use crate::support::files::write_atomically;
@@ -42,7 +42,7 @@ pub struct ChainTimes {
 }
 
 /// The leading or the kept rows of one chain.
-struct Segment<'a> {
+struct ChainRows<'a> {
     /// Counted from 1.
     chain: usize,
     rows: usize,
@@ -51,7 +51,7 @@ struct Segment<'a> {
     is_leading: bool,
 }
 
-impl Segment<'_> {
+impl ChainRows<'_> {
     /// Leading rows count up to −1, which marks them as warm-up, and kept rows count from 1.
     fn iterations(&self) -> std::ops::Range<i64> {
         let rows = self.rows as i64;
@@ -83,7 +83,7 @@ pub fn write_draws(
     times: &[ChainTimes],
 ) -> Result<()> {
     let paths = draws_paths(format, folder, stem, draws.chains().len());
-    let is_shared = |statistic: &&Statistic| traces.iter().all(|trace| trace.contains_key(statistic));
+    let is_shared = |statistic: &&TraceColumn| traces.iter().all(|trace| trace.contains_key(statistic));
     let statistics: Vec<_> = traces.iter().take(1).flat_map(Trace::keys).filter(is_shared).collect();
     let own: Vec<_> = statistics.iter().map(|statistic| statistic.column()).collect();
     let names: Vec<_> = own.iter().copied().chain(draws.names().iter().map(String::as_str)).collect();
@@ -95,7 +95,7 @@ pub fn write_draws(
             let recorded = statistics.iter().map(|statistic| &traces[index][statistic]);
             let recorded = recorded.map(|values| &values[values.len() - left..][..rows]);
             let columns = recorded.chain(variables.iter()).collect();
-            segments.push(Segment { chain: index + 1, rows, columns, is_leading });
+            segments.push(ChainRows { chain: index + 1, rows, columns, is_leading });
             left -= rows;
         }
     }
@@ -142,7 +142,7 @@ fn stan_names(names: &[&str]) -> String {
     Vec::from_iter(taken).join(",")
 }
 
-fn write_stan(file: &mut dyn Write, header: &str, chain: &[Segment], times: ChainTimes) -> io::Result<()> {
+fn write_stan(file: &mut dyn Write, header: &str, chain: &[ChainRows], times: ChainTimes) -> io::Result<()> {
     let (kept, leading) = chain.split_last().expect("a chain has kept rows");
     let warmup: usize = leading.iter().map(|segment| segment.rows).sum();
     writeln!(file, "# stan_version_major = 2\n# stan_version_minor = 39\n# stan_version_patch = 0")?;
@@ -161,7 +161,7 @@ fn write_stan(file: &mut dyn Write, header: &str, chain: &[Segment], times: Chai
 }
 
 /// Writes each number with the fewest digits that read back exactly.
-fn write_rows(file: &mut dyn Write, segment: &Segment, with_labels: bool) -> io::Result<()> {
+fn write_rows(file: &mut dyn Write, segment: &ChainRows, with_labels: bool) -> io::Result<()> {
     let (mut text, mut float, mut integer) = (Vec::new(), zmij::Buffer::new(), itoa::Buffer::new());
     let chain = format!("{},", segment.chain);
     for (row, iteration) in segment.iterations().enumerate() {
@@ -184,7 +184,7 @@ fn write_rows(file: &mut dyn Write, segment: &Segment, with_labels: bool) -> io:
     file.write_all(&text)
 }
 
-fn write_parquet(target: &mut (dyn Write + Send), names: &[&str], segments: &[Segment]) -> Result<(), ParquetError> {
+fn write_parquet(target: &mut (dyn Write + Send), names: &[&str], segments: &[ChainRows]) -> Result<(), ParquetError> {
     let labels = [(".chain", Physical::INT32), (".iteration", Physical::INT32)];
     let columns = labels.into_iter().chain(names.iter().map(|name| (*name, Physical::DOUBLE)));
     let field = |(name, kind)| Type::primitive_type_builder(name, kind).with_repetition(Repetition::REQUIRED).build();

@@ -2,7 +2,7 @@
 
 use super::Job;
 use crate::draws::Columns;
-use crate::formats::{Statistic, Trace};
+use crate::formats::{Trace, TraceColumn};
 use crate::model::{Space, Target, Trajectory};
 use crate::support::clock::{Seconds, Stopwatch};
 
@@ -72,12 +72,12 @@ impl<'a> Tracer<'a> {
             let place =
                 row.checked_sub(lengths.dropped).map_or(row, |after| rows - lengths.draws + after / lengths.thin);
             let tree = path.depth.map(|depth| {
-                [(Statistic::TreeDepth, f64::from(depth)), (Statistic::Saturated, f64::from(path.saturated))]
+                [(TraceColumn::TreeDepth, f64::from(depth)), (TraceColumn::Saturated, f64::from(path.saturated))]
             });
             let values = [
-                (Statistic::StepSize, path.step_size),
-                (Statistic::Divergent, f64::from(path.divergent)),
-                (Statistic::Energy, path.energy),
+                (TraceColumn::StepSize, path.step_size),
+                (TraceColumn::Divergent, f64::from(path.divergent)),
+                (TraceColumn::Energy, path.energy),
             ];
             for (statistic, value) in values.into_iter().chain(tree.into_iter().flatten()) {
                 let cell = &mut self.trace.entry(statistic).or_insert_with(|| vec![0.0; rows])[place];
@@ -103,10 +103,10 @@ impl<'a> Tracer<'a> {
         self.evaluate();
         let has_start = self.has_start();
         // No trajectory led to the start, which has the energy of a point at rest.
-        if let Some(energies) = self.trace.get_mut(&Statistic::Energy).filter(|_| has_start) {
+        if let Some(energies) = self.trace.get_mut(&TraceColumn::Energy).filter(|_| has_start) {
             energies[0] = -self.log_densities[0];
         }
-        self.trace.insert(Statistic::LogDensity, self.log_densities);
+        self.trace.insert(TraceColumn::LogDensity, self.log_densities);
         self.trace
     }
 }

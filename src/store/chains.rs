@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RunId;
 use crate::draws::Columns;
-use crate::formats::Statistic;
+use crate::formats::TraceColumn;
 use crate::sampler::{ChainStats, Lengths, Sampled};
 use crate::support::error::{Error, Result};
 use crate::support::files::write_atomically;
@@ -30,7 +30,7 @@ struct Header {
     lengths: Lengths,
     shapes: [(usize, usize); 5],
     /// The columns of the last matrix, if the chain kept a trace.
-    statistics: Option<Vec<Statistic>>,
+    statistics: Option<Vec<TraceColumn>>,
 }
 
 impl SavedChains {

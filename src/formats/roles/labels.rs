@@ -7,7 +7,7 @@ use super::survey::Survey;
 use super::unlabelled::{SIDE_BY_SIDE, is_whole, looks_like_labels};
 use crate::formats::arrange::{Arrangement, Part};
 use crate::formats::note::Remark;
-use crate::formats::request::{Choice, Request};
+use crate::formats::request::{ColumnChoice, ReadRequest};
 use crate::support::error::{Error, Result};
 
 /// The surveyed columns of a table.
@@ -32,7 +32,7 @@ pub fn text_ranks<T: AsRef<[u8]>>(labels: impl IntoIterator<Item = T>) -> Vec<f6
 }
 
 /// Chains of zeros, with the columns of the table that are to fill them and where its rows belong.
-pub fn sort_rows(survey: &Survey, cells: &dyn Cells, request: Request) -> Result<(Part, Vec<usize>, Arrangement)> {
+pub fn sort_rows(survey: &Survey, cells: &dyn Cells, request: ReadRequest) -> Result<(Part, Vec<usize>, Arrangement)> {
     if cells.rows() == 0 {
         return Err(Error::new("the file has a header but no draws"));
     }
@@ -91,17 +91,17 @@ enum Course {
 struct LabelFinder<'a> {
     survey: &'a Survey,
     cells: &'a dyn Cells,
-    request: Request<'a>,
+    request: ReadRequest<'a>,
     taken: Vec<usize>,
     remarks: Vec<Remark>,
 }
 
 impl LabelFinder<'_> {
     /// The columns that `choice` or their names put forward for `roles`, and whose values could be labels.
-    fn candidates(&self, choice: &Choice, roles: &[Role]) -> Result<Vec<Candidate>> {
+    fn candidates(&self, choice: &ColumnChoice, roles: &[Role]) -> Result<Vec<Candidate>> {
         let Survey { names, is_variable, .. } = self.survey;
         let mut named = Vec::from_iter(choice.place(names)?.map(|column| (0, column, roles[0], true)));
-        for (column, name) in names.iter().enumerate().filter(|_| *choice == Choice::Find) {
+        for (column, name) in names.iter().enumerate().filter(|_| *choice == ColumnChoice::Find) {
             let meaning = meanings(name).iter().find(|meaning| roles.contains(&meaning.role));
             let meaning = meaning.filter(|_| !is_variable[column]);
             named.extend(meaning.map(|found| (found.rank, column, found.role, found.proof == Proof::Reserved)));
@@ -127,7 +127,7 @@ impl LabelFinder<'_> {
     /// Each row's chain, if some columns say it. Walkers within chains are chains of their own.
     fn chains(&mut self, counters: &[Candidate]) -> Result<Option<Vec<f64>>> {
         let choice = &self.request.options.chain;
-        if *choice == Choice::from(SIDE_BY_SIDE) && !self.survey.names.iter().any(|name| name == SIDE_BY_SIDE) {
+        if *choice == ColumnChoice::from(SIDE_BY_SIDE) && !self.survey.names.iter().any(|name| name == SIDE_BY_SIDE) {
             return Ok(None);
         }
         let (mut labels, mut doubtful) = (None::<Vec<f64>>, None);
@@ -155,7 +155,7 @@ impl LabelFinder<'_> {
             self.taken.push(column);
             self.remarks.extend((role == Role::Walker && least < most).then_some(Remark::Walkers));
         }
-        if labels.is_none() && *choice == Choice::Find {
+        if labels.is_none() && *choice == ColumnChoice::Find {
             let named = (0..self.survey.names.len()).filter(|&column| !self.survey.names[column].is_empty());
             let mut texts = named.filter(|&column| !self.cells.is_numbers(column));
             let is_labels = |&column: &usize| self.cells.labels(column).is_ok_and(|values| looks_like_labels(&values));
@@ -169,7 +169,7 @@ impl LabelFinder<'_> {
     /// The column to sort each chain by. If there are no `chains` yet and it restarts, that gives them.
     fn counter(&mut self, mut candidates: Vec<Candidate>, chains: &mut Option<Vec<f64>>) -> Result<Option<Candidate>> {
         candidates.retain(|candidate| !self.taken.contains(&candidate.column));
-        let may_restart = chains.is_none() && self.request.options.chain == Choice::Find;
+        let may_restart = chains.is_none() && self.request.options.chain == ColumnChoice::Find;
         let (mut best, mut doubtful, mut restarting) = (None, None, None);
         for candidate in candidates {
             let course = match candidate.is_certain && !may_restart {

@@ -7,8 +7,8 @@ use super::{unlabelled, weights};
 use crate::draws::Columns;
 use crate::formats::arrange::Part;
 use crate::formats::note::Remark;
-use crate::formats::request::Request;
-use crate::formats::trace::{Statistic, Trace};
+use crate::formats::request::ReadRequest;
+use crate::formats::trace::{Trace, TraceColumn};
 use crate::support::error::{Error, Result};
 
 /// One file's chains, not yet of equal length.
@@ -19,12 +19,12 @@ pub struct Separated {
     pub traces: Vec<Trace>,
 }
 
-pub fn separate(part: Part, request: Request) -> Result<Separated> {
+pub fn separate(part: Part, request: ReadRequest) -> Result<Separated> {
     let mut part = unlabelled::split(part, request)?;
     let mut roles = recognize(&mut part);
     weights::apply(&mut part, &mut roles, request)?;
     let traces: Vec<_> = part.chains.iter().map(|chain| trace(chain, &roles)).collect();
-    for (marked, flags) in part.warmup.iter_mut().zip(traces.iter().map(|trace| trace.get(&Statistic::Warmup))) {
+    for (marked, flags) in part.warmup.iter_mut().zip(traces.iter().map(|trace| trace.get(&TraceColumn::Warmup))) {
         *marked = flags.into_iter().flatten().take_while(|&&flag| flag == 1.0).count().max(*marked);
     }
     let asked = request.options.warmup;
@@ -33,7 +33,7 @@ pub fn separate(part: Part, request: Request) -> Result<Separated> {
     let is_approximate = note_approximation(&mut part, &roles);
 
     // Stan's summaries show its log density, which is often the last thing to converge.
-    let is_shown = |role| role == Role::Recorded(Statistic::LogDensity) && !is_approximate;
+    let is_shown = |role| role == Role::Recorded(TraceColumn::LogDensity) && !is_approximate;
     let is_variable = |&column: &usize| match roles[column] {
         Some(Role::Other) | None => roles[column].is_none(),
         Some(role) => is_shown(role) || part.is_variable[column],

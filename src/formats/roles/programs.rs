@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::formats::trace::Statistic;
+use crate::formats::trace::TraceColumn;
 
 /// What a column is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,7 +13,7 @@ pub enum Role {
     Counter,
     Weight,
     LogWeight,
-    Recorded(Statistic),
+    Recorded(TraceColumn),
     /// The log density of an approximation, made by this method.
     Approximate(&'static str),
     /// The program's own, and not judged.
@@ -44,8 +44,8 @@ struct Program {
 const PROGRAMS: &[Program] = {
     use Proof::*;
     use Role::*;
-    use Statistic::*;
-    const fn reserved(statistic: Statistic) -> (Proof, Role, &'static str) {
+    use TraceColumn::*;
+    const fn reserved(statistic: TraceColumn) -> (Proof, Role, &'static str) {
         (Reserved, Recorded(statistic), statistic.column())
     }
     &[
@@ -198,9 +198,9 @@ pub fn is_own_name(name: &str) -> bool {
 }
 
 /// What the variable `name` of ArviZ's `sample_stats` records, if it is something that is judged.
-pub fn statistic_of(name: &str) -> Option<Statistic> {
+pub fn statistic_of(name: &str) -> Option<TraceColumn> {
     meanings(name).iter().find_map(|meaning| match meaning.role {
-        Role::Recorded(statistic) if statistic != Statistic::LogDensity => Some(statistic),
+        Role::Recorded(statistic) if statistic != TraceColumn::LogDensity => Some(statistic),
         _ => None,
     })
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::programs::{is_own_name, statistic_of};
 use crate::formats::names::canonical;
-use crate::formats::request::{Request, Use};
+use crate::formats::request::{ReadRequest, Use};
 use crate::support::error::{Error, Result};
 
 /// The columns of a table that are worth reading.
@@ -22,7 +22,7 @@ pub struct Survey {
 
 impl Survey {
     /// Surveys the `written` names of a file, which Stan itself wrote if `is_stan`.
-    pub fn new(written: &[String], is_stan: bool, request: Request) -> Result<Self> {
+    pub fn new(written: &[String], is_stan: bool, request: ReadRequest) -> Result<Self> {
         // Elsewhere than in Stan, `x.1` need not be an element of an array.
         let has_dots = is_stan || written.iter().any(|name| name == "lp__");
         let is_grouped = written.iter().any(|name| tuple(name).first() == Some(&"posterior"));

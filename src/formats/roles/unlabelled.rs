@@ -8,19 +8,19 @@ use crate::draws::Columns;
 use crate::formats::arrange::Part;
 use crate::formats::names::canonical;
 use crate::formats::note::Remark;
-use crate::formats::request::{Choice, Request};
+use crate::formats::request::{ColumnChoice, ReadRequest};
 use crate::support::error::{Error, Result};
 
 /// The choice of chain column which says that each chain has columns of its own.
 pub const SIDE_BY_SIDE: &str = "columns";
 
 /// Splits a `part` that was read as one chain, if it shows itself to be several.
-pub fn split(part: Part, request: Request) -> Result<Part> {
+pub fn split(part: Part, request: ReadRequest) -> Result<Part> {
     let choice = &request.options.chain;
-    if part.is_labelled || part.stan.is_stan || request.narrowing.is_some() || *choice == Choice::Absent {
+    if part.is_labelled || part.stan.is_stan || request.narrowing.is_some() || *choice == ColumnChoice::Absent {
         return Ok(part);
     }
-    let is_asked = *choice != Choice::Find;
+    let is_asked = *choice != ColumnChoice::Find;
     if let Some(grid) = grid(&part.names, prefixed).filter(|grid| is_asked || grid.len() > 1 || grid[0].len() > 1) {
         return Ok(side_by_side(part, grid, request));
     }
@@ -105,7 +105,7 @@ fn suffixed(name: &str) -> Option<(u32, String)> {
     Some((chain, unmangled.unwrap_or_else(|| variable.into())))
 }
 
-fn side_by_side(mut part: Part, grid: ChainColumns, request: Request) -> Part {
+fn side_by_side(mut part: Part, grid: ChainColumns, request: ReadRequest) -> Part {
     let whole = part.chains.remove(0);
     let chain = |columns: &IndexMap<String, usize>| {
         let values: Vec<_> = columns.values().map(|&column| whole.column(column)).collect();

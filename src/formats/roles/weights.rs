@@ -4,28 +4,28 @@ use super::programs::{Role, meanings};
 use crate::draws::Columns;
 use crate::formats::arrange::Part;
 use crate::formats::note::Remark;
-use crate::formats::request::{Choice, Request};
+use crate::formats::request::{ColumnChoice, ReadRequest};
 use crate::support::error::{Error, Result};
 
 /// A sampler that accepts fewer moves than one in this many is not what wrote the weights.
 const MOST_MEAN_WEIGHT: f64 = 1000.0;
 
 /// Applies the weights of `part`, if it has any, and marks their column in `roles`.
-pub fn apply(part: &mut Part, roles: &mut [Option<Role>], request: Request) -> Result<()> {
+pub fn apply(part: &mut Part, roles: &mut [Option<Role>], request: ReadRequest) -> Result<()> {
     let choice = &request.options.weights;
     let is_weight = |role: Role| matches!(role, Role::Weight | Role::LogWeight);
     let by_name = |column: usize| meanings(&part.names[column]).iter().map(|found| found.role).find(|&r| is_weight(r));
     let varies = |column: usize| part.values(column).any(|value| value != part.chains[0].column(column)[0]);
     let proven = (0..roles.len()).find(|&column| roles[column].is_some_and(is_weight));
-    if *choice != Choice::Find {
+    if *choice != ColumnChoice::Find {
         proven.into_iter().for_each(|column| roles[column] = None);
     }
-    let Some(column) = choice.place(&part.names)?.or(proven.filter(|_| *choice == Choice::Find)) else {
+    let Some(column) = choice.place(&part.names)?.or(proven.filter(|_| *choice == ColumnChoice::Find)) else {
         let may_weigh = |&column: &usize| match by_name(column).filter(|_| !part.is_variable[column]) {
             Some(Role::Weight) => !part.is_unweighted && part.values(column).all(|x| x >= 0.0) && varies(column),
             other => other.is_some() && varies(column),
         };
-        let doubtful = (0..roles.len()).filter(|_| *choice == Choice::Find).find(may_weigh);
+        let doubtful = (0..roles.len()).filter(|_| *choice == ColumnChoice::Find).find(may_weigh);
         return doubtful.map_or(Ok(()), |at| Err(request.ambiguous(&part.names[at], "hold weights", "--weights")));
     };
     roles[column] = Some(Role::Other);
