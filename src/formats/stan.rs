@@ -4,6 +4,8 @@
 #[derive(Debug, Clone, Default)]
 pub struct Comments {
     pub is_stan: bool,
+    /// Whether a run wrote the file, in Stan's format.
+    pub is_ours: bool,
     pub max_depth: Option<f64>,
     pub warmup_seconds: Option<f64>,
     pub sampling_seconds: Option<f64>,
@@ -25,6 +27,7 @@ impl Comments {
         let warmup = if has_warmup { count(&["num_warmup", "warmup"]).unwrap_or(0) } else { 0 };
         Self {
             is_stan: value(&["stan_version_major"]).is_some(),
+            is_ours: value(&["model"]) == Some("mcmcbench"),
             max_depth: count(&["max_depth", "max_treedepth"]).map(|depth| depth as f64),
             other_method: value(&["method"]).filter(|method| !method.starts_with("sampl")).map(String::from),
             planned_warmup_rows: warmup.div_ceil(count(&["thin"]).unwrap_or(1).max(1)),
@@ -47,11 +50,13 @@ impl Comments {
         self.rows_before_adaptation_ended.unwrap_or(self.planned_warmup_rows)
     }
 
-    /// What the user should know about how the file came about.
-    pub fn note(&self) -> Option<String> {
-        match &self.other_method {
-            Some(method) => Some(format!("these draws come from Stan's `{method}` method, not from its sampler")),
-            None => self.sampling_seconds.is_none().then(|| "Stan did not finish this chain".into()),
-        }
+    /// The method, if it approximates the posterior and does not sample it.
+    pub fn approximation(&self) -> Option<&str> {
+        self.other_method.as_deref().filter(|&method| method != "generate_quantities")
+    }
+
+    /// Whether Stan was sampling, and stopped before its closing times.
+    pub fn is_unfinished(&self) -> bool {
+        self.is_stan && self.other_method.is_none() && self.sampling_seconds.is_none()
     }
 }
