@@ -64,6 +64,8 @@ pub mod run;
 
 mod benchmark;
 
+pub mod tune;
+
 mod cli;
 
 pub use benchmark::{Benchmark, run};
@@ -72,6 +74,7 @@ pub use diagnosis::diagnose;
 pub use plan::Plan;
 pub use study::{Registry, Study};
 pub use support::error::{Error, Result};
+pub use tune::tune;
 
 /// What this project's own tests and benchmarks reach into. It may change in any release.
 #[doc(hidden)]

@@ -14,6 +14,7 @@ mod signals;
 mod slurm;
 mod study;
 mod submit;
+mod tune;
 
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -28,6 +29,7 @@ use crate::support::error::{Blame, Result};
 #[command(name = "mcmcbench", version)]
 #[command(after_help = "Examples:
   mcmcbench init && mcmcbench run
+  mcmcbench tune model.stan --data data.json --budget 1m
   mcmcbench diagnose output_*.csv
 
 Exit status: 0 done; 1 a run failed, results could not be saved, or --strict found trouble; 2 bad input; 130 interrupted.")]
@@ -39,6 +41,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    Tune(tune::Arguments),
     Plan(plan::Arguments),
     Report(report::Arguments),
     Diagnose(diagnose::Arguments),
@@ -81,6 +84,7 @@ pub fn main(registry: Registry) -> ExitCode {
 fn execute(command: Command, registry: &Registry) -> Result<Exit> {
     match command {
         Command::Run(arguments) => run::execute(arguments, registry),
+        Command::Tune(arguments) => tune::execute(arguments, registry),
         Command::Plan(arguments) => plan::execute(arguments, registry),
         Command::Report(arguments) => report::execute(arguments),
         Command::Diagnose(arguments) => diagnose::execute(arguments),

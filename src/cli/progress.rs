@@ -46,6 +46,11 @@ impl Progress {
                 tell(&format!("{}: {} on {}", self.name, counted(total, "run"), counted(self.threads, "thread")));
             }
             Event::Progress { done, total, running } => self.update(done, total, running),
+            Event::Tuning { spent, budget, trials } => {
+                let status =
+                    format!("{} of {} spent, {} done", duration(spent), duration(budget), counted(trials, "trial"));
+                self.draw(status, (spent / budget).min(1.0), &[]);
+            }
         }
     }
 
@@ -59,7 +64,11 @@ impl Progress {
             ..120.0 => format!(", about {left} s left"),
             _ => format!(", about {} left", duration(left)),
         };
-        let status = format!("{done}/{total} {} done{left}", self.runs);
+        self.draw(format!("{done}/{total} {} done{left}", self.runs), share, running);
+    }
+
+    fn draw(&mut self, status: String, share: f64, running: &[(String, f64)]) {
+        let elapsed = self.started.elapsed();
         let Some((all, bars)) = &mut self.bars else {
             if elapsed >= self.next_line {
                 tell(&status);

@@ -7,7 +7,7 @@ use super::output::tell;
 use crate::plan::Plan;
 use crate::run::Options;
 use crate::study::Registry;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 
 /// The study files that are looked for when none is named.
 pub const USUAL_NAMES: [&str; 2] = ["study.json", "study.toml"];
@@ -26,13 +26,26 @@ impl StudyFile {
 
     /// Reads and plans the study. Building its models runs programs only if it `may_execute`.
     pub fn plan(&self, registry: &Registry, may_execute: bool) -> Result<Plan> {
+        if is_stan_program(self.path()) {
+            let tune = format!("mcmcbench tune {} --data FILE --budget 1m", self.path().display());
+            let fix = format!("`{tune}` finds its best setting; to race your own, name it in a study");
+            return Err(Error::new("this is a Stan program, not a study").fix(fix).in_file(self.path()));
+        }
         Plan::load(self.path(), registry, may_execute.then_some(tell))
     }
 }
 
-/// `results/NAME`, with whatever in the study's name could lead elsewhere replaced.
+pub fn is_stan_program(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("stan"))
+}
+
 pub fn default_folder(plan: &Plan) -> PathBuf {
-    let name = plan.manifest().name.replace(|c: char| c.is_control() || matches!(c, '/' | '\\'), "_");
+    folder_for(&plan.manifest().name)
+}
+
+/// `results/NAME`, with whatever in `name` could lead elsewhere replaced.
+pub fn folder_for(name: &str) -> PathBuf {
+    let name = name.replace(|c: char| c.is_control() || matches!(c, '/' | '\\'), "_");
     let name: String =
         if name.starts_with('.') || name.is_empty() { format!("_{name}") } else { name }.chars().take(60).collect();
     Path::new("results").join(name)

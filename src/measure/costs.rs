@@ -86,6 +86,11 @@ pub struct Trajectories {
 }
 
 impl Measures {
+    /// All the CPU seconds that its chains took, whether or not they are ranked on.
+    pub(crate) fn seconds_taken(&self) -> f64 {
+        self.process_seconds.unwrap_or(self.cpu_seconds.timed() + self.cpu_seconds.setup.unwrap_or(0.0))
+    }
+
     /// Adds up `chains` that took `wall_seconds` together.
     pub(crate) fn new(chains: &[ChainStats], wall_seconds: f64) -> Self {
         let mean = |value: fn(&ChainStats) -> Option<f64>| total(chains, value).map(|sum| sum / chains.len() as f64);

@@ -59,6 +59,16 @@ impl Context {
         Self::new(study.parent().unwrap_or(Path::new("")))
     }
 
+    /// One that knows the same files and shares the same values, for more entries of the same study.
+    pub(crate) fn fork(&self) -> Self {
+        Self {
+            announce: self.announce,
+            snapshots: self.snapshots.clone(),
+            shared: self.shared.clone(),
+            ..Self::new(&self.folder)
+        }
+    }
+
     /// The study file's folder; empty for the current one.
     pub fn folder(&self) -> &Path {
         &self.folder

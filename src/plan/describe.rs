@@ -8,7 +8,7 @@ use crate::store::{FORMAT, Manifest, ModelInfo, Pair, SettingInfo};
 use crate::study::{Entry, ModelEntry, Setting, Study};
 use crate::support::error::Result;
 
-pub fn manifest(study: &Study, judged: &[Judged], pairs: Vec<Pair>) -> Result<Manifest> {
+pub fn manifest(study: &Study, models: Vec<ModelInfo>, pairs: Vec<Pair>) -> Result<Manifest> {
     Ok(Manifest {
         format: FORMAT,
         name: study.name.clone(),
@@ -16,10 +16,14 @@ pub fn manifest(study: &Study, judged: &[Judged], pairs: Vec<Pair>) -> Result<Ma
         text: study.text.clone(),
         baseline: pairing::baseline(study)?,
         max_divergence_rate: study.max_divergence_rate,
-        models: study.models.iter().zip(judged).map(|(model, judged)| model_info(model, judged)).collect(),
+        models,
         settings: study.settings.iter().map(setting_info).collect(),
         pairs,
     })
+}
+
+pub fn models(study: &Study, judged: &[Judged]) -> Vec<ModelInfo> {
+    study.models.iter().zip(judged).map(|(model, judged)| model_info(model, judged)).collect()
 }
 
 fn model_info(model: &ModelEntry, judged: &Judged) -> ModelInfo {

@@ -12,6 +12,7 @@ mod truth;
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -20,7 +21,7 @@ pub use shard::Shard;
 
 use crate::model::{Control, Model};
 use crate::sampler::{Job, Lengths, Recording, Sampled};
-use crate::store::{Manifest, Pair, RunId};
+use crate::store::{Manifest, ModelInfo, Pair, RunId};
 use crate::study::Study;
 use crate::support::error::Result;
 use crate::support::files::Snapshot;
@@ -31,11 +32,13 @@ pub struct Plan {
     pub(crate) study: Study,
     pub(crate) manifest: Manifest,
     /// For each model, what is reported and judged.
-    pub(crate) judged: Vec<Judged>,
+    pub(crate) judged: Arc<[Judged]>,
     /// The runs that apply, replicate by replicate, so that a slow spell of the machine is shared out.
     pub(crate) runs: Vec<Run>,
     /// The files that a pair's command names only once its model and chains are known, by the pair's index.
     watched: HashMap<usize, Vec<Snapshot>>,
+    /// Whether its runs are trials of a search, which no report shows, and which need no curves or plots.
+    pub(crate) is_of_trials: bool,
 }
 
 /// One model, one setting and one replicate.
@@ -66,15 +69,24 @@ impl Plan {
     /// Pairs the study's models with its settings, and checks all that can be checked without running.
     pub fn new(study: Study) -> Result<Self> {
         let path = study.path.clone();
-        Self::build(study).map_err(|error| error.in_file(path))
+        let build = || {
+            let judged = judged::judged(&study)?;
+            let models = describe::models(&study, &judged);
+            Self::build(study, judged.into(), models)
+        };
+        build().map_err(|error| error.in_file(path))
     }
 
-    fn build(mut study: Study) -> Result<Self> {
-        let judged = judged::judged(&study)?;
+    /// The plan of a `study` that has the same models, which are not worked out again.
+    pub(crate) fn with_study(&self, study: Study) -> Result<Self> {
+        Self::build(study, self.judged.clone(), self.manifest.models.clone())
+    }
+
+    fn build(mut study: Study, judged: Arc<[Judged]>, models: Vec<ModelInfo>) -> Result<Self> {
         let mut pairs = pairing::pairs(&study)?;
         let watched = identity::identify(&mut study, &judged, &mut pairs)?;
-        let manifest = describe::manifest(&study, &judged, pairs)?;
-        let mut plan = Self { study, manifest, judged, runs: Vec::new(), watched };
+        let manifest = describe::manifest(&study, models, pairs)?;
+        let mut plan = Self { study, manifest, judged, runs: Vec::new(), watched, is_of_trials: false };
         // Rivals stay next to each other, the forms of one posterior too.
         let applicable = Vec::from_iter(plan.rivals().into_iter().flatten());
         let replicate = |replicate| applicable.iter().map(move |&pair| (pair, replicate));

@@ -248,6 +248,11 @@ impl Row {
         self.standing.findings.push(finding);
     }
 
+    /// The 95% interval of its efficiency, given two or more replicates.
+    pub fn interval(&self) -> Option<[f64; 2]> {
+        self.estimate?.interval(super::ALPHA)
+    }
+
     /// Whether a `wanted` check counts against it.
     pub(crate) fn has(&self, wanted: impl Fn(Check) -> bool) -> bool {
         self.standing.findings.iter().any(|finding| wanted(finding.check))

@@ -275,7 +275,7 @@ impl<'a> Executor<'a> {
 }
 
 /// Gives no lock if the wait was interrupted.
-fn wait_for_lock(folder: &Folder, options: &Options, observe: &mut impl FnMut(Event)) -> Result<Option<Lock>> {
+pub fn wait_for_lock(folder: &Folder, options: &Options, observe: &mut impl FnMut(Event)) -> Result<Option<Lock>> {
     let mut lock = folder.try_lock(options.shard.is_some())?;
     if lock.is_none() {
         observe(Event::Waiting);

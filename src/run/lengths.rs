@@ -11,13 +11,13 @@ use crate::verdict::thresholds::ESS_FAILING;
 use crate::verdict::{Check, Verdict, judge_run};
 
 /// No run is made more than this many times longer, or so long that it takes more evaluations than this.
-const MOST_FACTOR: usize = 256;
+pub const MOST_FACTOR: usize = 256;
 const MOST_EVALUATIONS: f64 = 4e6;
 /// A setting that cannot win is still made longer within this many evaluations, about those of two runs of NUTS.
 const FEW_EVALUATIONS: f64 = 1e5;
 /// A pilot's ESS is uncertain, so it must exceed the target by this much, and one that is extrapolated by more.
 const MARGIN: f64 = 1.5;
-const EXTRAPOLATED_MARGIN: f64 = 1.7;
+pub const EXTRAPOLATED_MARGIN: f64 = 1.7;
 /// A setting cannot win if a rival gets this many times its ESS per evaluation. Between kinds of sampler an
 /// evaluation's cost differs, and only a much wider gap says that.
 const GAP_WITHIN_KIND: f64 = 2.0;

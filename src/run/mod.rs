@@ -4,10 +4,11 @@ mod active;
 mod analysis;
 mod draws_files;
 mod execution;
-mod lengths;
+pub(crate) mod lengths;
 mod options;
-mod scheduler;
+pub(crate) mod scheduler;
 
 pub use execution::Execution;
+pub(crate) use execution::wait_for_lock;
 pub use options::{Event, Options};
 pub(crate) use scheduler::WORKER;

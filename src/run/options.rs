@@ -81,4 +81,13 @@ pub enum Event<'a> {
         /// The name of each run that is under way, with the share of it that is done.
         running: &'a [(String, f64)],
     },
+    /// A search for the best setting goes on.
+    Tuning {
+        /// The CPU seconds so far.
+        spent: f64,
+        /// Those that are allowed.
+        budget: f64,
+        /// The trials that have ended.
+        trials: usize,
+    },
 }

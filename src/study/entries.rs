@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::document::{Entry, typed};
-use super::keys::{ModelKeys, RunKeys, SamplerKeys, starts};
+use super::keys::{ModelKeys, RunKeys, SamplerKeys, StudyKeys, starts};
 use super::kind::{Kind, Origin, Revision, keys_of, schema_of};
 use super::labels::Traits;
 use super::sweep::{Grid, Swept};
@@ -14,6 +14,7 @@ use crate::sampler::{Lengths, Sampler};
 use crate::support::error::{Error, Result};
 use crate::support::files::Snapshot;
 
+pub static STUDY_SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<StudyKeys>);
 pub static MODEL_SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<ModelKeys>);
 pub static SAMPLER_SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<SamplerKeys>);
 pub static RUN_SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<RunKeys>);

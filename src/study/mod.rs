@@ -11,10 +11,11 @@ mod sweep;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-pub(crate) use document::{Entry, parse, typed};
+pub(crate) use document::{Entry, number, parse, typed};
 pub(crate) use entries::{ModelEntry, Setting};
 pub(crate) use kind::Kind;
 pub use kind::Options;
@@ -24,7 +25,7 @@ pub use sweep::Swept;
 use crate::model::Context;
 use crate::support::error::{Error, Result, require_between, require_count, require_share};
 use crate::support::limits;
-use entries::{MODEL_SCHEMA, Member, RUN_SCHEMA, SAMPLER_SCHEMA, SweptEntry};
+use entries::{MODEL_SCHEMA, Member, RUN_SCHEMA, SAMPLER_SCHEMA, STUDY_SCHEMA, SweptEntry};
 use keys::{RunKeys, StudyKeys};
 use sweep::{Grid, require_size};
 
@@ -36,7 +37,7 @@ pub struct Study {
     pub(crate) replicates: usize,
     pub(crate) baseline: Option<String>,
     pub(crate) variables: Option<Vec<String>>,
-    pub(crate) models: Vec<ModelEntry>,
+    pub(crate) models: Arc<[ModelEntry]>,
     pub(crate) settings: Vec<Setting>,
     pub(crate) target_ess: f64,
     pub(crate) max_divergence_rate: f64,
@@ -78,14 +79,25 @@ impl Study {
         Self::build(text, path, registry, context).map_err(|error| error.in_file(path))
     }
 
-    fn build(text: &str, path: &Path, registry: &Registry, mut context: Context) -> Result<Self> {
+    fn build(text: &str, path: &Path, registry: &Registry, context: Context) -> Result<Self> {
         let Value::Object(top) = parse(text, path)? else {
             return Err(Error::new("a study is an object").fix("write {\"models\": [...], \"samplers\": [...]}"));
         };
-        let (run_keys, own) = entries::split(&top, &RUN_SCHEMA, &[&kind::schema_of::<StudyKeys>()], &[])?;
+        Self::from_document(&top, text, path, registry, context)
+    }
+
+    /// From the `top` object of its `text`.
+    pub(crate) fn from_document(
+        top: &Entry,
+        text: &str,
+        path: &Path,
+        registry: &Registry,
+        mut context: Context,
+    ) -> Result<Self> {
+        let (run_keys, keys) = split(top)?;
         let StudyKeys {
             name, replicates, baseline, variables, target_ess, max_divergence_rate, models, samplers, ..
-        } = typed(&own.into())?;
+        } = keys;
         require_between("target_ess", target_ess, 0.0, 1e9)?;
         require_share("max_divergence_rate", max_divergence_rate)?;
         require_count("replicates", replicates, 1, limits::RUNS)?;
@@ -103,14 +115,8 @@ impl Study {
 
         let model_family =
             |(index, entry)| SweptEntry::new(format!("models[{index}]"), entry, &registry.models, &[&MODEL_SCHEMA]);
-        let sampler_family = |(index, mut entry): (usize, Entry)| {
-            let place = format!("samplers[{index}]");
-            RunKeys::require_one_way(&entry).map_err(|error| error.at(&place))?;
-            RunKeys::inherit(&mut entry, &run_keys);
-            SweptEntry::new(place, entry, &registry.samplers, &[&SAMPLER_SCHEMA, &RUN_SCHEMA])
-        };
         let (models, model_count) = families(models, model_family, limits::MODELS, "models")?;
-        let (samplers, setting_count) = families(samplers, sampler_family, limits::SETTINGS, "settings")?;
+        let (samplers, setting_count) = sampler_families(samplers, &run_keys, registry)?;
         require_size(model_count * setting_count * replicates as f64, limits::RUNS, "runs")?;
 
         // Samplers first: their mistakes should not wait for data to load or a program to compile.
@@ -124,13 +130,66 @@ impl Study {
             replicates,
             baseline,
             variables,
-            models,
+            models: models.into(),
             settings,
             target_ess,
             max_divergence_rate,
             context,
         })
     }
+
+    /// The study `top`, which differs from this one only in its samplers and replicates, and shares its loaded models.
+    pub(crate) fn with_samplers(&self, top: &Entry, registry: &Registry) -> Result<Self> {
+        let ((run_keys, StudyKeys { samplers, replicates, baseline, .. }), mut context) =
+            (split(top)?, self.context.fork());
+        let (samplers, _) = sampler_families(samplers, &run_keys, registry)?;
+        Ok(Self {
+            name: self.name.clone(),
+            path: self.path.with_extension("json"),
+            text: serde_json::to_string_pretty(top).expect("it is JSON"),
+            replicates,
+            baseline,
+            variables: self.variables.clone(),
+            models: self.models.clone(),
+            settings: expand(&samplers, &mut context, entries::setting, |setting| &mut setting.entry)?,
+            context,
+            ..*self
+        })
+    }
+
+    /// The entry of each setting of the study `top`, with its sweeps' values and the keys that it inherits.
+    pub(crate) fn sampler_entries(top: &Entry, registry: &Registry) -> Result<Vec<Entry>> {
+        let (run_keys, keys) = split(top)?;
+        let (samplers, _) = sampler_families(keys.samplers, &run_keys, registry)?;
+        Ok(samplers.iter().flat_map(|family| family.grid.entries()).map(|(entry, _)| entry).collect())
+    }
+
+    /// Whether `key` is one of those that say how a run is made.
+    pub(crate) fn is_run_key(key: &str) -> bool {
+        kind::keys_of(&RUN_SCHEMA).any(|known| known == key)
+    }
+}
+
+/// The keys of a study's `top` object that its samplers inherit, and the rest.
+fn split(top: &Entry) -> Result<(Entry, StudyKeys)> {
+    let (run_keys, own) = entries::split(top, &RUN_SCHEMA, &[&STUDY_SCHEMA], &[])?;
+    Ok((run_keys, typed(&own.into())?))
+}
+
+type SamplerFamily<'a> = SweptEntry<'a, Box<dyn crate::sampler::Sampler>>;
+
+fn sampler_families<'a>(
+    samplers: Vec<Entry>,
+    run_keys: &Entry,
+    registry: &'a Registry,
+) -> Result<(Vec<SamplerFamily<'a>>, f64)> {
+    let family = |(index, mut entry): (usize, Entry)| {
+        let place = format!("samplers[{index}]");
+        RunKeys::require_one_way(&entry).map_err(|error| error.at(&place))?;
+        RunKeys::inherit(&mut entry, run_keys);
+        SweptEntry::new(place, entry, &registry.samplers, &[&SAMPLER_SCHEMA, &RUN_SCHEMA])
+    };
+    families(samplers, family, limits::SETTINGS, "settings")
 }
 
 /// The families of `entries` and their total size, which may be at most `most`.

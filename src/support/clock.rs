@@ -30,8 +30,7 @@ pub struct Stopwatch {
 impl Stopwatch {
     /// Starts the first phase.
     pub fn start() -> Self {
-        let cpu = clock_gettime(ClockId::ThreadCPUTime);
-        Self { cpu: cpu.tv_sec as f64 + cpu.tv_nsec as f64 * 1e-9, wall: Instant::now() }
+        Self { cpu: read(ClockId::ThreadCPUTime), wall: Instant::now() }
     }
 
     /// Ends a phase and starts the next.
@@ -39,4 +38,14 @@ impl Stopwatch {
         let before = std::mem::replace(self, Self::start());
         Seconds { cpu: self.cpu - before.cpu, wall: (self.wall - before.wall).as_secs_f64() }
     }
+}
+
+/// The CPU seconds that all threads of this process have taken.
+pub fn process_seconds() -> f64 {
+    read(ClockId::ProcessCPUTime)
+}
+
+fn read(clock: ClockId) -> f64 {
+    let time = clock_gettime(clock);
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
