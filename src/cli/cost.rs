@@ -14,6 +14,10 @@ pub enum Cost {
     Density,
     /// Evaluations of the gradient
     Gradient,
+    /// Evaluations of the gradient after warm-up
+    SamplingGradient,
+    /// Gradients until the squared bias of second moments stays under 0.01, which counts as an ESS of 100
+    Bias,
 }
 
 impl From<Cost> for Metric {
@@ -23,6 +27,8 @@ impl From<Cost> for Metric {
             Cost::SamplingTime => Self::SamplingTime,
             Cost::Density => Self::Density,
             Cost::Gradient => Self::Gradient,
+            Cost::SamplingGradient => Self::SamplingGradient,
+            Cost::Bias => Self::Bias,
         }
     }
 }

@@ -101,5 +101,7 @@ impl Presentation {
 }
 
 fn print_summary(results: &Results, comparison: &Comparison) -> Result<()> {
-    output::write(|stdout| summary::write(results, comparison, stdout, [&mut io::sink(), &mut io::sink()]))
+    output::write(|stdout| {
+        summary::write(results, comparison, stdout, [&mut io::sink(), &mut io::sink(), &mut io::sink()])
+    })
 }

@@ -43,12 +43,9 @@ pub fn default_folder(plan: &Plan) -> PathBuf {
     folder_for(&plan.manifest().name)
 }
 
-/// `results/NAME`, with whatever in `name` could lead elsewhere replaced.
+/// `results/NAME`.
 pub fn folder_for(name: &str) -> PathBuf {
-    let name = name.replace(|c: char| c.is_control() || matches!(c, '/' | '\\'), "_");
-    let name: String =
-        if name.starts_with('.') || name.is_empty() { format!("_{name}") } else { name }.chars().take(60).collect();
-    Path::new("results").join(name)
+    Path::new("results").join(crate::support::files::file_name(name))
 }
 
 #[derive(clap::Args)]

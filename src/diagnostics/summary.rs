@@ -139,12 +139,16 @@ impl Summary {
         if self.has_telling_sd() { least.min(self.ess_sd) } else { least }
     }
 
+    /// The fourth moment over the square of the second, which is 3 for a normal.
+    pub fn kurtosis(&self) -> f64 {
+        1.0 + 4.0 * self.ess_sd * (self.mcse_sd / self.sd).powi(2)
+    }
+
     /// Whether the sd and its ESS describe the draws as a whole. Under heavy tails they rest on a few draws, and
     /// with two values they say nothing that the mean does not.
     pub fn has_telling_sd(&self) -> bool {
-        let kurtosis = 1.0 + 4.0 * self.ess_sd * (self.mcse_sd / self.sd).powi(2);
         // One long excursion raises the kurtosis too, but hardly the sd over a normal's with the same 90% interval.
-        let has_heavy_tails = kurtosis > 9.0 && 3.29 * self.sd > 1.1 * (self.q95 - self.q5);
+        let has_heavy_tails = self.kurtosis() > 9.0 && 3.29 * self.sd > 1.1 * (self.q95 - self.q5);
         self.distinct > 2 && self.ess_sd > 0.0 && !has_heavy_tails
     }
 

@@ -57,6 +57,9 @@ pub struct Evaluations {
     pub density: Option<u64>,
     /// Of the gradient.
     pub gradient: Option<u64>,
+    /// Those of the gradient that were made after warm-up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampling_gradient: Option<u64>,
 }
 
 /// The trajectories after warm-up of all chains.
@@ -108,6 +111,7 @@ impl Measures {
             evaluations: Evaluations {
                 density: count(|chain| chain.density_evaluations),
                 gradient: count(|chain| chain.gradient_evaluations),
+                sampling_gradient: count(|chain| chain.sampling_gradient_evaluations),
             },
             has_reported_counts: chains.iter().any(|chain| chain.has_reported_counts),
             acceptance_rate: mean(|chain| chain.acceptance_rate),

@@ -4,9 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Phases, Truth};
 use crate::diagnostics::{Mixing, Summary, mixing};
+use crate::support::number::Short;
 
 /// Shorter chains say nothing about mixing.
 pub const SHORTEST: usize = 25;
+/// The squared bias of a mean of 100 independent draws.
+pub const LOW_BIAS: f64 = 0.01;
 /// The most points of a curve, which then spans a factor of 2048 in length.
 const MOST_POINTS: usize = 12;
 
@@ -23,6 +26,36 @@ pub struct CurvePoint {
     /// The largest error of a first or second moment, in sds.
     #[serde(with = "crate::support::number")]
     pub error: f64,
+    /// The squared bias of the moments, where the truth is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bias: Option<Bias>,
+}
+
+/// The squared errors of the standardised first and second moments, each over its variance in one draw.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Bias {
+    /// Of the first moment: the largest over the variables, and their mean.
+    pub first: [Short; 2],
+    /// The same for the second.
+    pub second: [Short; 2],
+}
+
+impl Bias {
+    /// Of one variable with these standardised `moments`, whose whole run has this `summary`.
+    fn of(moments: [f64; 2], truth: &Truth, summary: &Summary) -> Option<Self> {
+        // A square has the variance 2 under a normal. Heavier tails make that larger, by what the draws show.
+        let variance = if truth.has_testable_sd() { 2.0 } else { (summary.kurtosis() - 1.0).max(2.0) };
+        let [first, second] = [moments[0].powi(2), (moments[1] - 1.0).powi(2) / variance].map(|b2| [Short(b2); 2]);
+        (truth.finite_moments > 4.0 && second[0].0.is_finite()).then_some(Self { first, second })
+    }
+
+    /// With one `more` variable, which makes `count` in all.
+    fn and(self, more: Self, count: f64) -> Self {
+        let both = |[Short(largest), Short(mean)]: [Short; 2], [Short(own), _]: [Short; 2]| {
+            [Short(largest.max(own)), Short(mean + (own - mean) / count)]
+        };
+        Self { first: both(self.first, more.first), second: both(self.second, more.second) }
+    }
 }
 
 /// One variable's mixing and error at ever shorter lengths, from the whole run down. Halving keeps
@@ -33,7 +66,10 @@ pub fn halvings(chains: &[&[f64]], summary: &Summary, truth: Option<&Truth>) -> 
     let point = |draws: usize| {
         let chains: Vec<_> = chains.iter().map(|chain| &chain[..draws]).collect();
         let mixing = if draws == whole { summary.mixing() } else { mixing(&chains) };
-        CurvePoint { draws, seconds: 0.0, mixing, error: truth.map_or(f64::NAN, |truth| truth.largest_error(&chains)) }
+        let known = truth.map(|truth| (truth, truth.moments(&chains)));
+        let error = known.map_or(f64::NAN, |(truth, moments)| truth.largest_error(moments, &chains));
+        let bias = known.and_then(|(truth, moments)| Bias::of(moments, truth, summary));
+        CurvePoint { draws, seconds: 0.0, mixing, error, bias }
     };
     lengths.take(MOST_POINTS).map(point).collect()
 }
@@ -41,7 +77,9 @@ pub fn halvings(chains: &[&[f64]], summary: &Summary, truth: Option<&Truth>) -> 
 /// The worst of several variables' [`halvings`], shortest first, for a run that took `cpu`.
 pub fn worst<'a>(mut curves: impl Iterator<Item = &'a [CurvePoint]>, cpu: Phases) -> Vec<CurvePoint> {
     let mut worst = curves.next().unwrap_or_default().to_vec();
+    let mut biased = f64::from(worst.first().is_some_and(|point| point.bias.is_some()));
     for curve in curves {
+        biased += f64::from(curve.first().is_some_and(|point| point.bias.is_some()));
         for (worst, point) in worst.iter_mut().zip(curve) {
             let (a, b) = (worst.mixing, point.mixing);
             worst.mixing = Mixing {
@@ -50,6 +88,8 @@ pub fn worst<'a>(mut curves: impl Iterator<Item = &'a [CurvePoint]>, cpu: Phases
                 ess_tail: a.ess_tail.min(b.ess_tail),
             };
             worst.error = worst.error.max(point.error);
+            worst.bias =
+                worst.bias.zip(point.bias).map(|(all, own)| all.and(own, biased)).or(worst.bias).or(point.bias);
         }
     }
     let whole = worst.first().map_or(1, |point| point.draws);
@@ -61,4 +101,16 @@ pub fn worst<'a>(mut curves: impl Iterator<Item = &'a [CurvePoint]>, cpu: Phases
 /// The time that a run of `whole` draws, which took `cpu`, would take for these `draws`.
 pub fn seconds(cpu: Phases, draws: usize, whole: usize) -> f64 {
     cpu.warmup.unwrap_or(0.0) + cpu.sampling * draws as f64 / whole as f64
+}
+
+/// The draws from which the largest squared bias of second moments along `curve` stays under [`LOW_BIAS`].
+pub fn draws_to_low_bias(curve: &[CurvePoint]) -> Option<f64> {
+    let point = |point: &CurvePoint| Some((point.draws as f64, point.bias?.second[0].0));
+    let points: Vec<(f64, f64)> = curve.iter().map(point).collect::<Option<_>>()?;
+    let Some(last_high) = points.iter().rposition(|&(_, bias)| bias >= LOW_BIAS) else {
+        return Some(points.first()?.0);
+    };
+    let ((short, high), &(long, low)) = (points[last_high], points.get(last_high + 1)?);
+    // Between two points the bias is taken to fall as a power of the length.
+    Some(short * (long / short).powf((high / LOW_BIAS).ln() / (high / low).ln()))
 }

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use burn_in::{BurnIn, CrossSection};
 pub use costs::{Evaluations, Measures, Phases, Trajectories};
-pub use curve::CurvePoint;
+pub use curve::{Bias, CurvePoint};
 pub(crate) use estimate::Estimate;
 pub(crate) use obstacle::Obstacle;
 pub(crate) use points::{LogDensity, Points};

@@ -129,16 +129,21 @@ impl Truth {
         std::array::from_fn(|place| Short(share_below(chains, PROBABILITIES[place], self.quantiles[place])))
     }
 
-    /// The largest error of the first two moments of `chains`, each in units of what it varies by under a normal.
-    /// Where a moment cannot be tested, the quantiles of the [`BODY`] stand in for it.
-    pub fn largest_error(&self, chains: &[&[f64]]) -> f64 {
+    /// The first two moments of `chains`, standardised by this truth.
+    pub fn moments(&self, chains: &[&[f64]]) -> [f64; 2] {
         let count = (chains.len() * chains[0].len()) as f64;
         let add = |[first, second]: [f64; 2], chain: &&[f64]| {
             let [own_first, own_second] = sum_of_powers(chain, self.mean, self.sd.recip());
             [first + own_first / count, second + own_second / count]
         };
+        chains.iter().fold([0.0; 2], add)
+    }
+
+    /// The largest error of those `moments` of `chains`, each in units of what it varies by under a normal.
+    /// Where a moment cannot be tested, the quantiles of the [`BODY`] stand in for it.
+    pub fn largest_error(&self, moments: [f64; 2], chains: &[&[f64]]) -> f64 {
         let share = |place: usize| share_below(chains, PROBABILITIES[place], self.quantiles[place]);
-        self.error(chains.iter().fold([0.0; 2], add), share, count)
+        self.error(moments, share, (chains.len() * chains[0].len()) as f64)
     }
 
     /// As [`Self::largest_error`], from the standardised `moments` of `count` draws and their `share` at a place.

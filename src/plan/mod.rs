@@ -37,8 +37,8 @@ pub struct Plan {
     pub(crate) runs: Vec<Run>,
     /// The files that a pair's command names only once its model and chains are known, by the pair's index.
     watched: HashMap<usize, Vec<Snapshot>>,
-    /// Whether its runs are trials of a search, which no report shows, and which need no curves or plots.
-    pub(crate) is_of_trials: bool,
+    /// Whether its runs go without their curves and plots.
+    pub(crate) skips_curves: bool,
 }
 
 /// One model, one setting and one replicate.
@@ -86,7 +86,7 @@ impl Plan {
         let mut pairs = pairing::pairs(&study)?;
         let watched = identity::identify(&mut study, &judged, &mut pairs)?;
         let manifest = describe::manifest(&study, models, pairs)?;
-        let mut plan = Self { study, manifest, judged, runs: Vec::new(), watched, is_of_trials: false };
+        let mut plan = Self { study, manifest, judged, runs: Vec::new(), watched, skips_curves: false };
         // Rivals stay next to each other, the forms of one posterior too.
         let applicable = Vec::from_iter(plan.rivals().into_iter().flatten());
         let replicate = |replicate| applicable.iter().map(move |&pair| (pair, replicate));

@@ -153,7 +153,7 @@ impl<'a> Side<'a> {
         let measures = self.results.replicates(self.pair()).map(|saved| saved.record.outcome.as_ref().ok());
         let runs = measures.collect::<Option<Vec<_>>>()?.into_iter().zip(self.row.judgements());
         Efficiency::new(runs.map(|(measures, run)| match metric {
-            Some(metric) => metric.of(run.min_ess, measures, &self.row.standing.findings),
+            Some(metric) => metric.of(run, measures, &self.row.standing.findings),
             None => Some(run.min_ess / iterations).filter(|ess| *ess > 0.0),
         }))
     }

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::measure::Measures;
-use crate::verdict::{Check, Finding};
+use crate::measure::curve::LOW_BIAS;
+use crate::verdict::{Check, Finding, Judgement};
 
 /// What the least ESS is divided by. Warm-up counts unless it says otherwise.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -18,16 +19,24 @@ pub enum Metric {
     Density,
     /// Evaluations of the gradient.
     Gradient,
+    /// Evaluations of the gradient after warm-up.
+    SamplingGradient,
+    /// Evaluations of the gradient until the squared bias of second moments stays under 0.01. That bias stands for the
+    /// ESS, as it is that of 100 independent draws.
+    Bias,
 }
 
 impl Metric {
-    /// The efficiency of a run with this `ess`, if it has this cost, and none of the `findings` contradicts either.
-    pub fn of(self, ess: f64, measures: &Measures, findings: &[Finding]) -> Option<f64> {
+    /// The efficiency of a `run` with these `measures`, if it has this cost, and none of the `findings` contradicts it.
+    pub fn of(self, run: &Judgement, measures: &Measures, findings: &[Finding]) -> Option<f64> {
+        let ess = if self == Self::Bias { LOW_BIAS.recip() } else { run.min_ess };
         let cost = match self {
             Self::Time => measures.cpu_seconds.timed(),
             Self::SamplingTime => measures.cpu_seconds.warmup.and(Some(measures.cpu_seconds.sampling))?,
             Self::Density => measures.evaluations.density? as f64,
             Self::Gradient => measures.evaluations.gradient? as f64,
+            Self::SamplingGradient => measures.evaluations.sampling_gradient? as f64,
+            Self::Bias => run.gradients_to_low_bias?,
         };
         let of_cost = if self.is_timed() { Check::ReportedTime } else { Check::ReportedCount };
         let is_contradicted = findings.iter().any(|finding| [Check::Dispersion, of_cost].contains(&finding.check));
@@ -46,6 +55,8 @@ impl Metric {
             Self::SamplingTime => "ESS per second of sampling",
             Self::Density => "ESS per density evaluation",
             Self::Gradient => "ESS per gradient evaluation",
+            Self::SamplingGradient => "ESS per gradient of sampling",
+            Self::Bias => "ESS per gradient by bias",
         }
     }
 
@@ -56,6 +67,8 @@ impl Metric {
             Self::SamplingTime => "ESS/s samp",
             Self::Density => "ESS/dens",
             Self::Gradient => "ESS/grad",
+            Self::SamplingGradient => "ESS/grad samp",
+            Self::Bias => "ESS/grad bias",
         }
     }
 }

@@ -66,6 +66,10 @@ pub struct Row {
     pub ess_per_density: Option<f64>,
     /// The least ESS per evaluation of the gradient.
     pub ess_per_gradient: Option<f64>,
+    /// The least ESS per evaluation of the gradient after warm-up.
+    pub ess_per_sampling_gradient: Option<f64>,
+    /// The gradients after which the squared bias of every second moment stays under 0.01, if it does in every replicate.
+    pub gradients_to_low_bias: Option<f64>,
     /// The largest R-hat of any variable.
     #[serde(with = "crate::support::number")]
     pub rhat: f64,
@@ -161,7 +165,7 @@ impl Row {
     fn add_figures(&mut self, measures: &[&Measures], by: Metric) {
         let Standing { runs, findings, .. } = &self.standing;
         let estimate =
-            |by: Metric| Efficiency::new(runs.iter().zip(measures).map(|(run, own)| by.of(run.min_ess, own, findings)));
+            |by: Metric| Efficiency::new(runs.iter().zip(measures).map(|(run, own)| by.of(run, own, findings)));
         let of_runs = |value: fn(&Judgement) -> f64| median(runs.iter().map(value));
         let of_measures = |value: fn(&Measures) -> Option<f64>| median(measures.iter().filter_map(|own| value(own)));
         let seconds = |value: fn(&Measures) -> Option<f64>| {
@@ -176,8 +180,11 @@ impl Row {
             self.ess_per_sampling_second,
             self.ess_per_density,
             self.ess_per_gradient,
-        ] = [by, Metric::Time, Metric::SamplingTime, Metric::Density, Metric::Gradient]
+            self.ess_per_sampling_gradient,
+        ] = [by, Metric::Time, Metric::SamplingTime, Metric::Density, Metric::Gradient, Metric::SamplingGradient]
             .map(|by| estimate(by).map(Efficiency::value));
+        self.gradients_to_low_bias =
+            Efficiency::new(runs.iter().map(|run| run.gradients_to_low_bias)).map(Efficiency::value);
         self.rhat = self.standing.median_rhat();
         self.ess_bulk = of_runs(|run| run.worst.ess_bulk);
         self.ess_tail = of_runs(|run| run.worst.ess_tail);

@@ -4,6 +4,7 @@ pub(crate) mod diagnosis;
 mod files;
 pub(crate) mod html;
 pub(crate) mod markdown;
+mod rankings;
 mod sheet;
 pub(crate) mod summary;
 pub(crate) mod table;

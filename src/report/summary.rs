@@ -1,4 +1,4 @@
-//! `summary.json`, `runs.csv` and `variables.csv`, written one run at a time so that memory stays small.
+//! `summary.json`, `runs.csv`, `variables.csv` and `curves.csv`, written one run at a time so that memory stays small.
 
 use std::io::{self, Write};
 
@@ -22,6 +22,15 @@ struct ShownVariable {
     summary: Summary,
     #[serde(skip_serializing_if = "Option::is_none")]
     errors: Option<Errors>,
+}
+
+/// One point of a run's curve as users see it.
+#[derive(Serialize)]
+struct ShownPoint {
+    #[serde(flatten)]
+    point: CurvePoint,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gradients: Option<f64>,
 }
 
 /// One run as users see it. What is unknown or undefined is null.
@@ -65,12 +74,15 @@ struct ShownRun<'a> {
     ess_per_sampling_second: Option<f64>,
     ess_per_density: Option<f64>,
     ess_per_gradient: Option<f64>,
+    ess_per_sampling_gradient: Option<f64>,
+    gradients_to_low_bias: Option<f64>,
     max_error: Option<f64>,
     needed: Option<Needed>,
     burn_in: Option<&'a BurnIn>,
     host: Option<&'a Host>,
+    draws_files: Vec<String>,
     variables: IndexMap<String, ShownVariable>,
-    curve: Vec<CurvePoint>,
+    curve: Vec<ShownPoint>,
 }
 
 impl<'a> ShownRun<'a> {
@@ -88,7 +100,7 @@ impl<'a> ShownRun<'a> {
         let record = saved.map(|saved| &saved.record);
         let measures = record.and_then(|record| record.outcome.as_ref().ok());
         let paths = measures.and_then(|measures| measures.trajectories);
-        let efficiency = |metric: Metric| metric.of(judgement?.min_ess, measures?, &judgement?.findings);
+        let efficiency = |metric: Metric| metric.of(judgement?, measures?, &judgement?.findings);
         let failure = record.and_then(|record| record.outcome.as_ref().err()).map(ToString::to_string);
         let findings = judgement.into_iter().flat_map(|judgement| &judgement.findings).map(|finding| finding.reason());
         Ok(Self {
@@ -129,16 +141,23 @@ impl<'a> ShownRun<'a> {
             ess_per_sampling_second: efficiency(Metric::SamplingTime),
             ess_per_density: efficiency(Metric::Density),
             ess_per_gradient: efficiency(Metric::Gradient),
+            ess_per_sampling_gradient: efficiency(Metric::SamplingGradient),
+            gradients_to_low_bias: judgement.and_then(|judgement| judgement.gradients_to_low_bias),
             max_error: judgement.map(|judgement| judgement.max_error),
             needed: judgement.and_then(|judgement| judgement.needed),
             burn_in: judgement.and_then(|judgement| judgement.burn_in.as_ref()),
             host: record.map(|record| &record.host),
+            draws_files: record
+                .iter()
+                .flat_map(|record| &record.draws_files)
+                .map(|file| format!("draws/{}", file.name))
+                .collect(),
             variables,
             curve,
         })
     }
 
-    fn add_to(&self, runs: &mut Sheet, variables: &mut Sheet) -> io::Result<()> {
+    fn add_to(&self, [runs, variables, curves]: &mut [Sheet; 3]) -> io::Result<()> {
         let id = self.id.to_string();
         let identify = |sheet: &mut Sheet| {
             sheet
@@ -165,6 +184,8 @@ impl<'a> ShownRun<'a> {
             ("ess_per_sampling_second", self.ess_per_sampling_second),
             ("ess_per_density", self.ess_per_density),
             ("ess_per_gradient", self.ess_per_gradient),
+            ("ess_per_sampling_gradient", self.ess_per_sampling_gradient),
+            ("gradients_to_low_bias", self.gradients_to_low_bias),
             ("acceptance_rate", self.acceptance_rate),
             ("accept_prob", self.accept_prob),
             ("tree_depth", self.tree_depth),
@@ -184,7 +205,12 @@ impl<'a> ShownRun<'a> {
             .count("gradient_evaluations", evaluations.and_then(|counts| counts.gradient))
             .text("worst_variable", self.worst_variable.unwrap_or_default())
             .text("reasons", &self.reasons.join(" | "))
+            .plain("draws_files", &self.draws_files.join(" "))
             .end_row()?;
+        for point in &self.curve {
+            identify(curves);
+            add_point(curves, point)?;
+        }
         self.variables.iter().try_for_each(|(name, variable)| {
             identify(variables);
             add_variable(variables, name, variable)
@@ -193,10 +219,12 @@ impl<'a> ShownRun<'a> {
 }
 
 /// The variables of a `run` of `pair` with their errors, and its curve.
-fn details(results: &Results, pair: &Pair, run: Measured) -> (IndexMap<String, ShownVariable>, Vec<CurvePoint>) {
+fn details(results: &Results, pair: &Pair, run: Measured) -> (IndexMap<String, ShownVariable>, Vec<ShownPoint>) {
     let conditions = results.conditions(pair);
     let errors = Vec::from_iter((0..run.details.variables.len()).map(|index| Errors::of(&run, index, &conditions)));
-    let curve = run.curve(conditions.known);
+    let shown =
+        |point: CurvePoint| ShownPoint { point, gradients: conditions.gradients_by(&run.measures, point.draws as f64) };
+    let curve = run.curve(conditions.known).into_iter().map(shown).collect();
     let variables = run.details.variables.into_iter().zip(errors);
     (
         variables
@@ -204,6 +232,22 @@ fn details(results: &Results, pair: &Pair, run: Measured) -> (IndexMap<String, S
             .collect(),
         curve,
     )
+}
+
+fn add_point(sheet: &mut Sheet, &ShownPoint { point, gradients }: &ShownPoint) -> io::Result<()> {
+    let [[first_max, first_mean], [max, mean]] =
+        point.bias.map_or([[f64::NAN; 2]; 2], |bias| [bias.first, bias.second].map(|both| both.map(|b2| b2.0)));
+    sheet
+        .count("draws", Some(point.draws as u64))
+        .numbers([("seconds", point.seconds), ("gradients", gradients.unwrap_or(f64::NAN).round())])
+        .numbers([
+            ("rhat", point.mixing.rhat),
+            ("ess_bulk", point.mixing.ess_bulk),
+            ("ess_tail", point.mixing.ess_tail),
+        ])
+        .numbers([("max_error", point.error), ("b2_max", max), ("b2_mean", mean)])
+        .numbers([("b2_first_max", first_max), ("b2_first_mean", first_mean)])
+        .end_row()
 }
 
 fn add_variable(sheet: &mut Sheet, name: &str, ShownVariable { summary, errors }: &ShownVariable) -> io::Result<()> {
@@ -220,15 +264,15 @@ fn add_variable(sheet: &mut Sheet, name: &str, ShownVariable { summary, errors }
         .end_row()
 }
 
-/// Writes the summary to `json`, a run a line, and the rows of the two tables to `sheets`.
+/// Writes the summary to `json`, a run a line, and the rows of the runs, variables and curves to `sheets`.
 pub fn write(
     results: &Results,
     comparison: &Comparison,
     json: &mut dyn Write,
-    sheets: [&mut dyn Write; 2],
+    sheets: [&mut dyn Write; 3],
 ) -> io::Result<()> {
     let manifest = &results.manifest;
-    let [mut runs, mut variables] = sheets.map(Sheet::new);
+    let mut sheets = sheets.map(Sheet::new);
     write!(json, "{{\"format\":{FORMAT},\"name\":{},\n\"runs\":[", Value::from(&*manifest.name))?;
     let (mut separator, mut line) = ("\n", Vec::new());
     let mut rows = Vec::from_iter(comparison.rows());
@@ -244,7 +288,7 @@ pub fn write(
                 serde_json::to_writer(&mut line, &run)?;
                 json.write_all(&line)?;
                 line.clear();
-                run.add_to(&mut runs, &mut variables)?;
+                run.add_to(&mut sheets)?;
             }
         }
     }
@@ -260,5 +304,5 @@ pub fn write(
     // The comparison's fields continue the same object.
     json.write_all(&serde_json::to_vec(comparison)?[1..])?;
     writeln!(json)?;
-    runs.finish().and(variables.finish())
+    sheets.into_iter().try_for_each(Sheet::finish)
 }

@@ -66,7 +66,7 @@ impl Chains {
         let variable = Variable::new(&chains, conditions.superchains, truth);
         let last_miss =
             self.shows_burn_in().then(|| burn_in::last_miss(&self.checkpoints, index, truth, &variable.summary));
-        let curve = if plan.is_of_trials { Vec::new() } else { curve::halvings(&chains, &variable.summary, truth) };
+        let curve = if plan.skips_curves { Vec::new() } else { curve::halvings(&chains, &variable.summary, truth) };
         Analysed { curve, last_miss: last_miss.flatten(), variable }
     }
 
@@ -148,7 +148,7 @@ impl Chains {
 
     /// The run's plots, if a report could show them: it is the first replicate, or something is amiss in it.
     pub fn digest(&self, plan: &Plan, measured: &Measured) -> Option<Digest> {
-        if self.run.is_pilot() || plan.is_of_trials {
+        if self.run.is_pilot() || plan.skips_curves {
             return None;
         }
         let conditions = plan.conditions(self.run);

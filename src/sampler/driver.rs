@@ -88,6 +88,7 @@ impl<'a> Recorder<'a> {
         let start = chain.position.clone();
         let checkpoints = self.warm_up(kernel, chain, &mut block)?;
         let warmup = self.lap(&mut stopwatch, &mut setup);
+        let warmup_gradients = chain.target.evaluations.gradient;
         let mut stats = self.sample(kernel, chain, &mut block)?;
         stats.sampling = self.lap(&mut stopwatch, &mut setup);
 
@@ -100,6 +101,7 @@ impl<'a> Recorder<'a> {
             warmup: Some(warmup),
             density_evaluations: Some(evaluations.density),
             gradient_evaluations: Some(evaluations.gradient),
+            sampling_gradient_evaluations: Some(evaluations.gradient - warmup_gradients),
             ..stats
         };
         job.control.report(0);

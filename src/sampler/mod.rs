@@ -158,6 +158,9 @@ pub struct ChainStats {
     pub density_evaluations: Option<u64>,
     /// Evaluations of the gradient.
     pub gradient_evaluations: Option<u64>,
+    /// Those of the gradient that were made after warm-up.
+    #[serde(default)]
+    pub sampling_gradient_evaluations: Option<u64>,
     /// The share of iterations after warm-up that moved.
     pub acceptance_rate: Option<f64>,
     /// Their mean probability of acceptance.

@@ -93,7 +93,17 @@ impl OldMeasures {
         let findings = findings.into_iter().map(finding).collect();
         (
             measures,
-            Judgement { findings, worst, are_chains_apart: false, min_ess, worst_variable, max_error, needed, burn_in },
+            Judgement {
+                findings,
+                worst,
+                are_chains_apart: false,
+                min_ess,
+                worst_variable,
+                max_error,
+                gradients_to_low_bias: None,
+                needed,
+                burn_in,
+            },
         )
     }
 }

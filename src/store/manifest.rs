@@ -162,6 +162,7 @@ impl Manifest {
             chains: setting.chains,
             draws: lengths.draws,
             iterations: lengths.iterations(),
+            warmup: lengths.warmup(),
             superchains: setting.superchains,
             has_one_start: pair.has_one_start,
             max_divergence_rate: self.max_divergence_rate,

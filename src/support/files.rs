@@ -82,6 +82,12 @@ fn is_abandoned(path: &Path) -> bool {
     !(is_empty && is_new) && File::open(path).is_ok_and(|file| file.try_lock().is_ok())
 }
 
+/// `name` as one short part of a path, with whatever could lead elsewhere or hide it replaced.
+pub fn file_name(name: &str) -> String {
+    let name = name.replace(|c: char| c.is_control() || matches!(c, '/' | '\\'), "_");
+    if name.starts_with('.') || name.is_empty() { format!("_{name}") } else { name }.chars().take(60).collect()
+}
+
 /// `text` with no byte-order mark, and with a line feed at the end of every line.
 pub fn with_plain_line_ends(text: &str) -> String {
     let mut plain = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");

@@ -12,7 +12,7 @@ use crate::sampler::Lengths;
 use crate::store::{Failure, RunId};
 use crate::study::{Entry, Setting};
 use crate::verdict::thresholds::{ESS_FAILING, ESS_WANTED};
-use crate::verdict::{Cause, Check, Standing, Verdict};
+use crate::verdict::{Cause, Check, Judgement, Standing, Verdict};
 
 /// More trials of one setting would hardly change what is known of it.
 const MOST_TRIALS: usize = 30;
@@ -158,9 +158,8 @@ impl Shown {
         by: Metric,
         tolerance: f64,
     ) -> Self {
-        let log = |(run, own): (&crate::verdict::Judgement, &&Measures)| {
-            let ess = run.min_ess * run.min_ess / (run.min_ess + HOPEFUL_ESS);
-            by.of(ess, own, &[]).map(f64::ln)
+        let log = |(run, own): (&Judgement, &&Measures)| {
+            Some((by.of(run, own, &[])? * run.min_ess / (run.min_ess + HOPEFUL_ESS)).ln())
         };
         Self {
             factor,

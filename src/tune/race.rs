@@ -18,6 +18,8 @@ const MOST_SEEN: usize = 80;
 const MOST_WEIGHED: usize = 400;
 /// A trial is worth running if it is expected to gain this share of efficiency.
 const LEAST_GAIN: f64 = 0.003;
+/// The share of its budget with which a race stops exploring.
+const LATE: f64 = 0.4;
 /// The variance of the next trial's result, for choosing it.
 const USUAL_NOISE: f64 = 0.02;
 /// What a setting that was dropped counts as, against a leader at 0.
@@ -164,8 +166,17 @@ impl Race {
     pub fn propose(&self, rules: &Rules, allowance: f64) -> Vec<Trial> {
         let done: usize = self.candidates().map(|(_, candidate)| candidate.trials).sum();
         // The first trial goes alone, as it sets the pace that the others are held to.
-        let count = if done == 0 { 1 } else { (done / 6).clamp(2, 64) };
+        let mut count = if done == 0 { 1 } else { (done / 6).clamp(2, 64) };
         let (mut wishes, mut trials, mut left) = (self.wishes(rules, allowance), Vec::new(), allowance);
+        // Late in the search, a new discovery could not be made sure of. The rest goes to telling the best apart.
+        if allowance < LATE * (allowance + self.spent) && self.leader().is_some() {
+            let hope = |(family, index): Slot| {
+                self.families[family].beliefs.get(&index).map_or(f64::MIN, |own| own.mean + 0.5 * own.variance.sqrt())
+            };
+            wishes.sort_by(|a, b| hope(b.0.slot).total_cmp(&hope(a.0.slot)));
+            count = count.div_ceil(3);
+            wishes.truncate(count + 2);
+        }
         while trials.len() < count {
             wishes.retain(|(trial, ..)| trial.seconds < left);
             let Some(at) = (0..wishes.len()).rev().max_by(|&a, &b| wishes[a].1.total_cmp(&wishes[b].1)) else { break };
@@ -215,7 +226,7 @@ impl Race {
                     let (trial, informs) = (trial((at, index)), belief.variance / (belief.variance + USUAL_NOISE));
                     // However well its neighbours vouch for it, a setting cannot lead before it has passed.
                     let is_unproven = candidate.shown.as_ref().is_none_or(|shown| shown.factor < trial.factor);
-                    let use_of_it = if is_unproven { 1.0 } else { 1.0 - (1.0 - informs).sqrt() };
+                    let use_of_it = informs.sqrt() * if is_unproven { 1.3 } else { 1.0 };
                     wishes.push((trial, gain * use_of_it / trial.seconds.max(1e-4).sqrt(), informs));
                 }
             }
@@ -253,7 +264,7 @@ impl Family {
         let is_thinned = rest.len() > MOST_SEEN / 2;
         seen.extend(rest.iter().step_by(rest.len().div_ceil(MOST_SEEN / 2).max(1)));
         if std::mem::take(&mut self.has_news) {
-            self.likeness.learn(round, &seen);
+            self.likeness.learn(2 * round..2 * round + 2, &seen);
         }
         if untried.len() > MOST_WEIGHED {
             let step = 2 * untried.len() / MOST_WEIGHED;

@@ -7,16 +7,19 @@ use super::contest::Contest;
 use super::race::{Race, Rules, Slot, Trial};
 use super::trials::{Account, Trials, seconds_taken};
 use crate::plan::Plan;
+use crate::ranking::Metric;
 use crate::run::Event;
 use crate::support::error::Result;
-use crate::verdict::{Cause, judge_setting};
+use crate::verdict::judge_setting;
 
 /// The shares of the budget that confirming the choices should take, and may take for the sake of an interval.
-const CONFIRMING: (f64, f64) = (0.12, 0.5);
+const CONFIRMING: (f64, f64) = (0.1, 0.5);
 /// The replicates of a confirmation: the fewest that give a useful interval, and the most that are of use.
-const REPLICATES: (usize, usize) = (3, 20);
+const REPLICATES: (usize, usize) = (3, 10);
 /// The share that is kept back for that while a race has no leader.
 const KEPT_BACK: f64 = 0.3;
+/// The share of the budget that is planned for. The rest covers the report and what is hard to foresee.
+const AIM: f64 = 0.95;
 /// A stop takes effect no sooner than this.
 const SHORTEST_TIMEOUT: f64 = 0.05;
 
@@ -67,7 +70,7 @@ impl Search<'_> {
             let mut round = Vec::new();
             // Each race gets an equal share, and what one does not use goes to the others.
             while round.is_empty() && !active.is_empty() {
-                let left = self.budget - self.reserve(open) - self.account.spent;
+                let left = AIM * self.budget - self.reserve(open) - self.account.spent;
                 let share = (left + active.iter().map(|&at| self.races[at].spent).sum::<f64>()) / active.len() as f64;
                 let propose = |&at: &usize| {
                     let race = &self.races[at];
@@ -94,7 +97,8 @@ impl Search<'_> {
             entry
         };
         let mut plan = base.with_study(self.contest.study(round.iter().map(entry).collect(), 1)?)?;
-        plan.is_of_trials = true;
+        // No report shows a trial, but its bias is read from its curve.
+        plan.skips_curves = self.rules.by != Metric::Bias;
         let (plan, Event::Tuning { budget, trials: done, .. }) = (Arc::new(plan), self.progress(0.0)) else {
             unreachable!()
         };
@@ -140,7 +144,7 @@ impl Search<'_> {
         let standing = judge_setting(&measured, &plan.conditions(run));
         let measures = Vec::from_iter(measured.iter().map(|run| &run.measures));
         let shown = Shown::new(trial.factor, runs, &measures, &standing, self.rules.by, plan.study.max_divergence_rate);
-        if shown.estimate().is_none() && matches!(shown.cause, None | Some(Cause::Short)) {
+        if shown.estimate().is_none() && shown.cause.is_none() {
             candidate.dropped = Some(Dropped::Unmeasured);
         }
         candidate.shown = Some(shown);

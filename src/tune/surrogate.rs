@@ -6,10 +6,14 @@ use crate::math::tails::beyond;
 
 /// The distances along one dimension over which settings may be alike, and the one to expect.
 const REACHES: [f64; 4] = [0.7, 1.4, 2.8, 5.6];
-const USUAL_REACH: f64 = 1.8;
+const USUAL_REACH: f64 = 2.2;
+const NOISINESSES: [f64; 3] = [1.0, 2.0, 4.0];
+const USUAL_NOISINESS: f64 = 1.3;
 /// How much settings are taken to differ before they have been seen, and how many observations that is worth.
 const USUAL_SD: f64 = 0.6;
 const USUAL_WEIGHT: f64 = 3.0;
+/// The variance of what no neighbour tells of a setting, such as a resonance of its trajectories.
+const QUIRK: f64 = 0.004;
 
 /// An estimate of one setting's value.
 #[derive(Debug, Clone, Copy)]
@@ -33,11 +37,13 @@ impl Belief {
 pub struct Likeness {
     are_numbers: Vec<bool>,
     reaches: Vec<f64>,
+    /// How many times noisier than was thought the estimates are.
+    noisiness: f64,
 }
 
 impl Likeness {
     pub fn new(are_numbers: Vec<bool>) -> Self {
-        Self { reaches: vec![REACHES[1]; are_numbers.len()], are_numbers }
+        Self { reaches: vec![REACHES[1]; are_numbers.len()], are_numbers, noisiness: 1.0 }
     }
 
     /// Matérn's correlation of order 5/2.
@@ -50,15 +56,24 @@ impl Likeness {
         (1.0 + distance + distance * distance / 3.0) * (-distance).exp()
     }
 
-    /// Moves the reach along one `dimension`, counted round and round, to what best explains what was `seen`.
-    pub fn learn(&mut self, dimension: usize, seen: &[(&[f64], Belief)]) {
-        let Some(at) = dimension.checked_rem(self.reaches.len()).filter(|_| seen.len() > 2) else { return };
-        let score = |reach: f64| {
-            self.reaches[at] = reach;
-            (Surrogate::new(self, seen).log_likelihood() - (reach / USUAL_REACH).ln().powi(2), reach)
+    /// Moves the noisiness, and the reach along each of some `dimensions`, to what best explains what was `seen`.
+    pub fn learn(&mut self, dimensions: std::ops::Range<usize>, seen: &[(&[f64], Belief)]) {
+        if seen.len() > 2 && !self.reaches.is_empty() {
+            self.fit(&NOISINESSES, USUAL_NOISINESS, |own| &mut own.noisiness, seen);
+            for at in dimensions.take(self.reaches.len()) {
+                let at = at % self.reaches.len();
+                self.fit(&REACHES, USUAL_REACH, |own| &mut own.reaches[at], seen);
+            }
+        }
+    }
+
+    fn fit(&mut self, values: &[f64], usual: f64, place: impl Fn(&mut Self) -> &mut f64, seen: &[(&[f64], Belief)]) {
+        let score = |&value: &f64| {
+            *place(self) = value;
+            (Surrogate::new(self, seen).log_likelihood() - (value / usual).ln().powi(2), value)
         };
-        let best = REACHES.into_iter().map(score).max_by(|a, b| a.0.total_cmp(&b.0));
-        self.reaches[at] = best.map_or(USUAL_REACH, |(_, reach)| reach);
+        let best = values.iter().map(score).max_by(|a, b| a.0.total_cmp(&b.0));
+        *place(self) = best.map_or(usual, |(_, value)| value);
     }
 }
 
@@ -82,7 +97,7 @@ impl<'a> Surrogate<'a> {
             (USUAL_WEIGHT * USUAL_SD * USUAL_SD + innovations.norm_squared()) / (USUAL_WEIGHT + count as f64 - 1.0);
         let covariance = |row: usize, column: usize| match row.cmp(&column) {
             std::cmp::Ordering::Less => 0.0,
-            std::cmp::Ordering::Equal => variance + seen[row].1.variance,
+            std::cmp::Ordering::Equal => variance + QUIRK + likeness.noisiness * seen[row].1.variance,
             std::cmp::Ordering::Greater => variance * likeness.between(seen[row].0, seen[column].0),
         };
         let factor = Cholesky::new_unchecked(DMatrix::from_fn(count, count, covariance));
@@ -95,12 +110,14 @@ impl<'a> Surrogate<'a> {
     }
 
     pub fn at(&self, point: &[f64]) -> Belief {
-        let covariances = self.seen.iter().map(|(other, _)| self.prior.variance * self.likeness.between(point, other));
+        let covariances = self.seen.iter().map(|(other, _)| {
+            self.prior.variance * self.likeness.between(point, other) + if point == *other { QUIRK } else { 0.0 }
+        });
         let mut weights = DVector::from_iterator(self.seen.len(), covariances);
         self.factor.l_dirty().solve_lower_triangular_mut(&mut weights);
         Belief {
             mean: self.prior.mean + weights.dot(&self.innovations),
-            variance: (self.prior.variance - weights.norm_squared()).max(0.0),
+            variance: (self.prior.variance + QUIRK - weights.norm_squared()).max(0.0),
         }
     }
 }
@@ -114,9 +131,9 @@ mod tests {
         let points = [[-2.0], [-1.0], [1.0], [2.0]];
         let seen = points.each_ref().map(|x| (&x[..], Belief { mean: -x[0] * x[0] / 4.0, variance: 1e-4 }));
         let mut likeness = Likeness::new(vec![true]);
-        likeness.learn(0, &seen);
+        likeness.learn(0..1, &seen);
         let surrogate = Surrogate::new(&likeness, &seen);
-        assert!((surrogate.at(&[1.0]).mean + 0.25).abs() < 0.01 && surrogate.at(&[1.0]).variance < 1e-4);
+        assert!((surrogate.at(&[1.0]).mean + 0.25).abs() < 0.01 && surrogate.at(&[1.0]).variance < 4e-4);
         assert!(surrogate.at(&[0.0]).mean > -0.25 && surrogate.at(&[9.0]).variance > surrogate.at(&[0.0]).variance);
     }
 

@@ -11,8 +11,9 @@ pub struct Conditions<'a> {
     pub chains: usize,
     /// Kept draws per chain.
     pub draws: usize,
-    /// All iterations per chain.
+    /// All iterations per chain, and those of warm-up.
     pub iterations: usize,
+    pub warmup: usize,
     pub superchains: Option<usize>,
     /// Whether all chains start at one point.
     pub has_one_start: bool,
@@ -23,6 +24,15 @@ impl Conditions<'_> {
     /// Superchains too short for an ESS of their own count as one independent draw a chain.
     pub fn assumed_ess(&self) -> Option<f64> {
         self.superchains.filter(|_| self.draws < SHORTEST_CHAIN).map(|_| self.chains as f64)
+    }
+
+    /// The gradients that a run with these `measures` had taken by so many `draws`. If it does not tell its warm-up
+    /// apart, every iteration is taken to cost the same.
+    pub fn gradients_by(&self, measures: &Measures, draws: f64) -> Option<f64> {
+        let all = measures.evaluations.gradient.filter(|&count| count > 0)? as f64;
+        let evenly = all * (1.0 - self.warmup as f64 / self.iterations as f64);
+        let sampling = measures.evaluations.sampling_gradient.map_or(evenly, |count| count as f64);
+        Some(all - sampling * (1.0 - draws / self.draws as f64))
     }
 
     /// The `ess` that was measured, unless one has to be assumed.
@@ -75,6 +85,7 @@ impl Measured {
     pub fn curve(&self, known: &Known) -> Vec<CurvePoint> {
         let current = |&point: &CurvePoint| CurvePoint {
             error: if self.is_current(known) { point.error } else { f64::NAN },
+            bias: point.bias.filter(|_| self.is_current(known)),
             ..point
         };
         self.details.curve.iter().map(current).collect()

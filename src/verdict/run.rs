@@ -10,6 +10,7 @@ use super::{Check, Conditions, Errors, Finding, Measured, Trouble, Verdict};
 use super::{dispersion, joint, reports, score, trajectories, truth};
 use crate::diagnostics::Mixing;
 use crate::measure::BurnIn;
+use crate::measure::curve::draws_to_low_bias;
 
 /// What one finished run's measurements say. NaN means undefined.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,6 +27,8 @@ pub struct Judgement {
     pub worst_variable: Option<String>,
     /// The largest error of a first or second moment against the truth, in sds.
     pub max_error: f64,
+    /// The gradients, warm-up included, after which the squared bias of every second moment stays under 0.01.
+    pub gradients_to_low_bias: Option<f64>,
     /// What it takes to reach R-hat 1.01 and ESS 400.
     pub needed: Option<Needed>,
     /// When the chains had forgotten their starts, if there are enough chains to tell.
@@ -72,6 +75,9 @@ pub fn judge_run(run: &Measured, conditions: &Conditions, score_applies: bool) -
         min_ess,
         worst_variable: least.map(|(index, _)| run.name(index)),
         max_error: truth::largest_error(run, conditions),
+        gradients_to_low_bias: draws_to_low_bias(&details.curve)
+            .filter(|_| run.is_current(conditions.known))
+            .and_then(|draws| conditions.gradients_by(measures, draws)),
         needed: needed(conditions, details.variables.len(), worst, min_ess, measures.cpu_seconds),
         burn_in: details.burn_in.clone().filter(|_| run.is_current(conditions.known)),
     }

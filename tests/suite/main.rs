@@ -23,5 +23,6 @@ mod slurm;
 mod stan;
 mod study;
 mod support;
+mod tuning;
 mod verdicts;
 mod wrong;

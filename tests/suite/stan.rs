@@ -31,7 +31,7 @@ generated quantities { real y_next = normal_rng(mu, 1); }
 "#;
 const FUNCTIONS: &str = "real part(array[] real y, int first, int last, real mu) { return normal_lpdf(y | mu, 1); }";
 
-fn cache() -> PathBuf {
+pub fn cache() -> PathBuf {
     std::env::var_os("MCMCBENCH_CACHE").map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("stan"), Into::into)
 }
 
@@ -62,7 +62,7 @@ fn finish(command: &mut Command) -> Finished {
 }
 
 /// The newest file in the cache with this `extension` that was compiled from `program`, without --O1.
-fn compiled(program: &str, extension: &str) -> PathBuf {
+pub fn compiled(program: &str, extension: &str) -> PathBuf {
     let has = |bytes: &[u8], text: &str| memchr::memmem::find(bytes, text.as_bytes()).is_some();
     let is_wanted = |bytes: Vec<u8>| has(&bytes, &format!("'./{program}'")) && !has(&bytes, "--O1");
     let files = fs::read_dir(cache()).unwrap().map(|entry| entry.unwrap().path());

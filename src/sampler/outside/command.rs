@@ -184,18 +184,25 @@ struct Report {
     sampling_seconds: Option<f64>,
     density_evaluations: Option<f64>,
     gradient_evaluations: Option<f64>,
+    sampling_gradient_evaluations: Option<f64>,
     #[serde(flatten)]
     others: BTreeMap<String, Value>,
 }
 
 impl Report {
     fn apply(self, stats: &mut ChainStats, has_warmup: bool) -> Result<()> {
-        let Self { warmup_seconds, sampling_seconds, density_evaluations, gradient_evaluations, others } = self;
+        let Self { warmup_seconds, sampling_seconds, density_evaluations, gradient_evaluations, .. } = self;
+        let Self { sampling_gradient_evaluations, others, .. } = self;
         let values = [
             ("warmup_seconds", warmup_seconds, MOST_SECONDS),
             ("sampling_seconds", sampling_seconds, MOST_SECONDS),
             ("density_evaluations", density_evaluations, MOST_EVALUATIONS),
             ("gradient_evaluations", gradient_evaluations, MOST_EVALUATIONS),
+            (
+                "sampling_gradient_evaluations",
+                sampling_gradient_evaluations,
+                gradient_evaluations.unwrap_or(MOST_EVALUATIONS),
+            ),
         ];
         for (key, value, most) in values {
             if let Some(value) = value.filter(|value| !(0.0..=most).contains(value)) {
@@ -204,7 +211,10 @@ impl Report {
             }
         }
         stats.notes.extend(others.keys().map(|key| format!("{{stats}} has the unknown key `{key}`, which is ignored")));
-        stats.has_reported_counts = density_evaluations.or(gradient_evaluations).is_some();
+        stats.has_reported_counts =
+            density_evaluations.or(gradient_evaluations).or(sampling_gradient_evaluations).is_some();
+        stats.sampling_gradient_evaluations =
+            sampling_gradient_evaluations.map(|count| count as u64).or(stats.sampling_gradient_evaluations);
         stats.gradient_evaluations = gradient_evaluations.map(|count| count as u64).or(stats.gradient_evaluations);
         // A gradient counts as a density too.
         stats.density_evaluations = density_evaluations.map(|count| count as u64).max(stats.gradient_evaluations);

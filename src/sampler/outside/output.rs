@@ -51,6 +51,10 @@ impl Exchange<'_> {
             process_seconds: Some(time.cpu),
             density_evaluations: gradients,
             gradient_evaluations: gradients,
+            sampling_gradient_evaluations: record
+                .sampling_gradients
+                .filter(|_| !is_thinned)
+                .map(|steps| steps + job.lengths.draws as u64),
             acceptance_rate: share_moved(&moving).filter(|_| !is_thinned),
             accept_prob: record.accept_prob,
             hamiltonian: record.hamiltonian.clone().filter(|_| record.has_divergences),
