@@ -72,6 +72,7 @@ enum Exit {
 
 /// Runs the command line, with the models and samplers of `registry`.
 pub fn main(registry: Registry) -> ExitCode {
+    crate::support::crash::restart_on_crash();
     match execute(Arguments::parse().command, &registry) {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {

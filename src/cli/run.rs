@@ -12,9 +12,10 @@ use super::{Exit, output, signals};
 use crate::benchmark::Benchmark;
 use crate::formats::DrawsFormat;
 use crate::plan::Shard;
-use crate::run::{Execution, Options};
+use crate::run::{Event, Execution, Options};
 use crate::store::Status;
 use crate::study::Registry;
+use crate::support::crash;
 use crate::support::error::Result;
 use crate::support::text::counted;
 
@@ -97,7 +98,8 @@ impl Saving {
 pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     let Arguments { study, out, resources, saving, fresh, shard, save_chains_after, presentation } = arguments;
     let options = Options {
-        fresh,
+        // After a model has crashed, the runs that were saved before are the fresh ones.
+        fresh: fresh && !crash::is_resumed(),
         shard,
         save_chains_after: Duration::from_secs(save_chains_after),
         ..saving.apply(resources.options())
@@ -106,7 +108,12 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     let folder = out.unwrap_or_else(|| super::study::default_folder(&plan));
     signals::catch(&options.interrupt);
     let mut progress = Progress::new(&plan.manifest().name, options.threads);
-    let benchmark = Benchmark::of(&plan, Some(&folder), presentation.by.into(), &options, |event| progress.show(event));
+    let benchmark = Benchmark::of(&plan, Some(&folder), presentation.by.into(), &options, |event| {
+        if !matches!(event, Event::Waiting) {
+            crash::mark_begun();
+        }
+        progress.show(event);
+    });
     drop(progress);
     let Benchmark { comparison, execution, .. } = &benchmark?;
     let Execution { results, share, reused, finished, notes, broken, lock, .. } = execution;

@@ -137,10 +137,13 @@ impl Request {
 
     /// The variables that decide which programs a study runs, if the jobs would not get them otherwise.
     pub fn environment(&self) -> Vec<(String, String)> {
-        const NEEDED: [&str; 10] = [
+        const NEEDED: [&str; 13] = [
             "PATH",
             "HOME",
             "CMDSTAN",
+            "STANLI",
+            "POSTERIORDB",
+            "MCMCBENCH_PYTHON",
             "CONDA_PREFIX",
             "XDG_CACHE_HOME",
             "MCMCBENCH_CACHE",

@@ -20,6 +20,7 @@ mod write;
 mod coda;
 mod netcdf;
 mod parquet;
+pub mod posteriordb;
 mod wide;
 
 mod read;

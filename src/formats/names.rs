@@ -127,6 +127,11 @@ fn path(name: &str) -> Vec<&str> {
     steps
 }
 
+/// Whether `name` fits a `glob` with `*` and `?`.
+pub fn fits_glob(glob: &str, name: &str) -> bool {
+    matches_glob(&Vec::from_iter(glob.chars()), &Vec::from_iter(name.chars()))
+}
+
 fn matches_glob(glob: &[char], name: &[char]) -> bool {
     let (mut in_glob, mut in_name, mut last_star) = (0, 0, None);
     while in_name < name.len() {

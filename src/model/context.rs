@@ -157,6 +157,11 @@ impl Context {
         self.declared.description = description;
     }
 
+    /// Adds a `note` to what reports show about the model that is being built.
+    pub(crate) fn add_note(&mut self, note: String) {
+        self.declared.description.notes.push(note);
+    }
+
     /// Ends the building of one entry.
     pub(crate) fn take_declared(&mut self) -> Declared {
         std::mem::take(&mut self.declared)

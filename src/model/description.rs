@@ -10,6 +10,9 @@ use super::Point;
 pub struct Description {
     /// Things that the user should know, such as default priors and dropped rows.
     pub notes: Vec<String>,
+    /// The name and version of what computes its density, where that is another program.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<String>,
     /// Least-squares estimates by variable name.
     pub least_squares: Point,
     /// For a model with the option `centered` and group effects that it acts on, its value.

@@ -7,7 +7,9 @@ mod density;
 mod description;
 mod inverse;
 mod kernel;
+mod library;
 mod marginal;
+mod on_demand;
 mod parameter;
 mod planned;
 mod slice;
@@ -21,10 +23,12 @@ pub use density::Density;
 pub use description::{Description, Scatter};
 pub use inverse::Inverse;
 pub use kernel::{Block, Chain, Kernel, Trajectory, Transition};
+pub use library::Library;
 pub use marginal::{Component, Marginal};
+pub(crate) use on_demand::{Hold, OnDemand};
 pub use parameter::{Parameter, Support};
 pub use planned::Need;
-pub(crate) use planned::Planned;
+pub(crate) use planned::{Lease, Planned};
 pub(crate) use slice::slice_step;
 pub(crate) use target::finite_or_rejected;
 pub use target::{Space, Target};
@@ -101,6 +105,11 @@ pub trait Model: std::any::Any + Send + Sync {
     /// The data as text in Stan's JSON format, for outside samplers.
     fn data(&self) -> String {
         "{}".into()
+    }
+
+    /// The density as a shared library, for outside samplers.
+    fn library(&self) -> Option<Library<'_>> {
+        None
     }
 }
 

@@ -1,6 +1,9 @@
 //! A model as a plan knows it. A Stan program is planned before, or without, being loaded.
 
-use super::{Model, Parameter};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Hold, Model, OnDemand, Parameter};
 use crate::support::error::{Error, Result};
 
 /// Something that a sampler needs of a model.
@@ -29,6 +32,7 @@ impl Need {
 }
 
 /// The shape of a model, and the model itself if it is loaded.
+#[derive(Default)]
 pub(crate) struct Planned {
     /// The number of parameters; 0 while that is unknown.
     pub dimension: usize,
@@ -38,8 +42,22 @@ pub(crate) struct Planned {
     pub lacks: &'static [Need],
     /// The names that `init` may give, where those are known and the model is not loaded to say.
     pub settable: Vec<Parameter>,
-    /// `None` only in a study that is planned and not run.
+    /// `None` in a study that is planned and not run, and for a model that fails to load.
     pub model: Option<Box<dyn Model>>,
+    /// Reference draws that come with it, in posteriordb's form.
+    pub reference_draws: Option<PathBuf>,
+    /// Gives a hold on the part of it that is loaded on demand, if a part is.
+    pub on_demand: Option<Box<dyn Fn() -> Arc<dyn Hold> + Send + Sync>>,
+}
+
+/// Keeps a model in memory from when it is first loaded until this is dropped.
+pub(crate) struct Lease(Option<Arc<dyn Hold>>);
+
+impl Lease {
+    /// Loads the model unless that is done, or says why it cannot be loaded.
+    pub fn load(&self) -> Result<()> {
+        self.0.as_ref().map_or(Ok(()), |hold| hold.load())
+    }
 }
 
 impl Planned {
@@ -47,10 +65,24 @@ impl Planned {
         Self {
             dimension: model.parameters().len(),
             variables: model.variables(),
-            lacks: &[],
-            settable: Vec::new(),
             model: Some(Box::new(model)),
+            ..Self::default()
         }
+    }
+
+    /// The same, with a `part` that is loaded on demand.
+    pub fn resting_on<T: Send + Sync + 'static>(self, part: Arc<OnDemand<T>>) -> Self {
+        Self { on_demand: Some(Box::new(move || part.hold())), ..self }
+    }
+
+    /// The same, for a model whose every run is to fail with `error`.
+    pub fn failing(self, error: Error) -> Self {
+        self.resting_on(OnDemand::<()>::new(move || Err(error.clone())))
+    }
+
+    /// Whoever calls the model more than once holds this meanwhile, or else it may be loaded for each call.
+    pub fn lease(&self) -> Lease {
+        Lease(self.on_demand.as_ref().map(|hold| hold()))
     }
 
     /// Whether the parameters and variables are known.

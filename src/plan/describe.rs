@@ -30,6 +30,7 @@ fn model_info(model: &ModelEntry, judged: &Judged) -> ModelInfo {
     let (entry, truth) = (&model.entry, truth::known(model, judged));
     let mut description = entry.origin.description.clone();
     description.notes.extend(judged.reference.iter().flat_map(|reference| reference.notes.clone()));
+    description.notes.extend(judged.note.clone());
     ModelInfo {
         label: entry.label.clone(),
         entry: entry.place.clone(),

@@ -25,6 +25,8 @@ pub struct Judged {
     /// Those of the sources that are not kept, rising. They are recorded only at the draws that are scored.
     pub sparse: Vec<usize>,
     pub(super) reference: Option<Reference>,
+    /// Why the reference draws that come with the model are not used.
+    pub(super) note: Option<String>,
     /// The exact curves, each made when a digest first needs it.
     pub curves: Vec<OnceLock<Option<Box<ExactDensity>>>>,
 }
@@ -66,11 +68,20 @@ pub fn judged(study: &Study) -> Result<Vec<Judged>> {
             .as_ref()
             .filter(|_| !kept.is_empty())
             .map(|file| Reference::read(&file.path, variables, &kept));
+        let mut reference = reference.transpose().map_err(|error| error.at("reference").at(&model.entry.place))?;
+        let mut note = None;
+        if let Some(path) = model.planned.reference_draws.as_ref().filter(|_| reference.is_none() && !kept.is_empty()) {
+            match Reference::of_posteriordb(path, variables, &kept) {
+                Ok(own) => reference = Some(own),
+                Err(error) => note = Some(format!("its reference draws are not used: {error}")),
+            }
+        }
         Ok(Judged {
             names: kept.iter().map(|&index| variables[index].clone()).collect(),
             sources,
             sparse,
-            reference: reference.transpose().map_err(|error| error.at("reference").at(&model.entry.place))?,
+            reference,
+            note,
             curves: vec![OnceLock::new(); kept.len()],
             kept,
         })

@@ -97,8 +97,14 @@ impl Plan {
         // Last, so that no mistake waits for a compiler.
         for pair in applicable.iter().map(|&pair| &plan.manifest.pairs[pair]) {
             let setting = &plan.study.settings[pair.setting];
-            if let Some(model) = plan.study.models[pair.model].loaded() {
-                setting.sampler.prepare(model).map_err(|error| error.at(&setting.entry.place))?;
+            let entry = &plan.study.models[pair.model];
+            match entry.loaded().map(|model| setting.sampler.prepare(model)) {
+                // Its runs will fail, and the rest of the suite need not.
+                Some(Err(error)) if entry.entry.is_of_suite => {
+                    plan.study.context.announce(&format!("note: `{}`: {error}", entry.entry.label));
+                }
+                Some(Err(error)) => return Err(error.at(&setting.entry.place)),
+                _ => {}
             }
         }
         Ok(plan)
@@ -116,7 +122,7 @@ impl Plan {
 
     /// The model with this index in the [`Manifest`].
     pub fn model(&self, index: usize) -> &dyn Model {
-        self.study.models[index].loaded().expect("only `plan` and `submit --dry-run` leave a model unloaded")
+        self.study.models[index].loaded().expect("the study is not only planned, and the model loads")
     }
 
     /// The shard, from 1, of each of [`Self::runs`] when there are `count`.
@@ -140,6 +146,8 @@ impl Plan {
         control: &Control,
     ) -> Result<Sampled> {
         let (model, setting) = (&self.study.models[run.model], &self.study.settings[run.setting]);
+        let lease = model.planned.lease();
+        lease.load()?;
         let start = identity::start(model, setting, run.replicate, chain);
         let judged = &self.judged[run.model];
         let scoring = (!judged.sparse.is_empty()).then(|| self.scoring(run).ok()).flatten();

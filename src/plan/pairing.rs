@@ -96,6 +96,7 @@ fn check_init(entry: &ModelEntry, setting: &Setting) -> Result<()> {
         let (names, mut values) = (&entry.planned.settable, vec![0.0; entry.planned.settable.len()]);
         return init(entry, setting).iter().try_for_each(|point| set_by_name(names, point, &mut values));
     };
+    let _lease = entry.planned.lease();
     let mut density = model.density();
     (0..given).try_for_each(|index| {
         let start = start(entry, setting, 1, index * (setting.run.chains / groups));

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use crate::diagnostics::{Summary, summarize};
 use crate::draws::{Columns, Draws};
-use crate::formats::{names, read_draws};
+use crate::formats::{names, posteriordb, read_draws};
 use crate::measure::truth::PROBABILITIES;
 use crate::measure::{Spacing, Truth};
 use crate::study::{parse, typed};
@@ -52,6 +52,11 @@ impl Reference {
         let is_summary = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
         let contents = if is_summary { Contents::of_summary(path) } else { Contents::of_draws(path) };
         contents.and_then(|contents| Self::new(contents, variables, kept)).map_err(|error| error.in_file(path))
+    }
+
+    /// As [`Self::read`], for draws in posteriordb's form.
+    pub fn of_posteriordb(path: &Path, variables: &[String], kept: &[usize]) -> Result<Self> {
+        Self::new(Contents::new(&posteriordb::read_draws(path)?, Vec::new())?, variables, kept)
     }
 
     fn new(Contents { names, truths, notes, chains }: Contents, variables: &[String], kept: &[usize]) -> Result<Self> {

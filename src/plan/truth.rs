@@ -41,6 +41,7 @@ impl Plan {
         manifest.models.par_iter_mut().enumerate().for_each(|(index, info)| {
             let (entry, judged) = (&self.study.models[index], &self.judged[index]);
             let Some(model) = entry.loaded() else { return };
+            let _lease = entry.planned.lease();
             // A panic in a user's model is left for its runs to report.
             let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
                 let given = judged.reference.as_ref().and_then(Reference::draws);

@@ -9,7 +9,7 @@ use crate::formats::names::listed;
 use crate::measure::Measures;
 use crate::measure::Obstacle;
 use crate::sampler::Clock;
-use crate::store::{Record, Results};
+use crate::store::{Manifest, Record, Results};
 use crate::support::text::counted;
 use crate::verdict::{Basis, Unchecked};
 
@@ -30,6 +30,7 @@ pub fn cautions(results: &Results, rankings: &[Ranking], by: Metric) -> Vec<Stri
         BTreeSet::from_iter(notes).into_iter().take(MOST_NOTES).map(|(setting, note)| format!("`{setting}`: {note}")),
     );
     if by.is_timed() {
+        cautions.extend(mixed_engines(&results.manifest, rankings));
         cautions.extend(mixed_times(results, rankings));
     }
     if rows.iter().any(|row| row.rank.is_some() && row.replicates == 1) {
@@ -93,6 +94,25 @@ fn about_settings(results: &Results, rows: &[&Row], by: Metric) -> Vec<String> {
         }),
     ];
     cautions.into_iter().flatten().collect()
+}
+
+/// The rankings in which one engine computes a Stan program's density for some settings, and another for others.
+fn mixed_engines(manifest: &Manifest, rankings: &[Ranking]) -> Vec<String> {
+    let engine = |row: &Row| {
+        let pair = &manifest.pairs[row.pair];
+        let own = manifest.models[pair.model].description.engine.as_deref()?.split(' ').next()?;
+        Some(if manifest.settings[pair.setting].sampler["kind"] == "cmdstan" { "CmdStan" } else { own })
+    };
+    let is_mixed = |ranking: &&Ranking| {
+        BTreeSet::from_iter(ranking.settings.iter().filter(|row| row.efficiency.is_some()).filter_map(engine)).len() > 1
+    };
+    let models = Vec::from_iter(rankings.iter().filter(is_mixed).map(|ranking| &ranking.model));
+    let caution = format!(
+        "The ranking for {} mixes engines, stanli and CmdStan, so its times compare those as well as the samplers; \
+         --by gradient, or one `engine` for all, compares the samplers alone.",
+        listed(&models)
+    );
+    Vec::from_iter((!models.is_empty()).then_some(caution))
 }
 
 /// The rankings whose times were not all taken alike, by what differs.

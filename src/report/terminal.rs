@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::table::{ALWAYS, Column, Table, paragraph};
 use crate::measure::{BurnIn, CrossSection};
 use crate::ranking::{Comparison, Metric, Overall, Ranking, Row};
-use crate::store::Manifest;
+use crate::store::{Manifest, ModelInfo};
 use crate::support::text::{UNDEFINED, amount, counted, duration, fixed, significant};
 use crate::verdict::{Basis, Verdict};
 
@@ -40,6 +40,7 @@ pub fn comparison(manifest: &Manifest, comparison: &Comparison, width: usize) ->
 pub fn subtitle(manifest: &Manifest, ranking: &Ranking) -> String {
     let first = &manifest.models[ranking.models[0]];
     let what = if ranking.models.len() > 1 { counted(ranking.models.len(), "form") } else { first.kind.clone() };
+    let what = what + &on_engines(ranking.models.iter().map(|&model| &manifest.models[model]));
     let bases = BTreeSet::from_iter(
         ranking.settings.iter().flat_map(|row| &row.checked).filter(|&&basis| basis > Basis::Divergences),
     );
@@ -49,6 +50,12 @@ pub fn subtitle(manifest: &Manifest, ranking: &Ranking) -> String {
         [others @ .., last] => format!(", checked by {} and {last}", others.join(", ")),
     };
     format!("{what}, {}{checked}", counted(first.variables, "variable"))
+}
+
+/// " on " and the engines of those `models` that have one, or nothing.
+pub fn on_engines<'a>(models: impl Iterator<Item = &'a ModelInfo>) -> String {
+    let engines = IndexSet::<&str>::from_iter(models.filter_map(|model| model.description.engine.as_deref()));
+    if engines.is_empty() { String::new() } else { format!(" on {}", Vec::from_iter(engines).join(" and ")) }
 }
 
 /// What the models of `ranking` say of themselves, each thing once.

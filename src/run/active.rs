@@ -14,7 +14,7 @@ use super::analysis::{Analysed, Chains};
 use super::{Options, draws_files};
 use crate::draws::Draws;
 use crate::measure::{Details, Measures};
-use crate::model::Control;
+use crate::model::{Control, Lease};
 use crate::plan::{Plan, Run};
 use crate::sampler::{Recording, Sampled};
 use crate::store::{Failure, Folder, LogLine, Record, SavedChains};
@@ -61,6 +61,7 @@ pub struct ActiveRun {
     /// One for each task that takes chains in turn.
     workers: Vec<Worker>,
     saved_chains: Option<SavedChains>,
+    lease: Lease,
     next_chain: AtomicUsize,
     finished_chains: AtomicUsize,
     state: Mutex<State>,
@@ -97,6 +98,7 @@ impl ActiveRun {
     pub fn new(plan: Arc<Plan>, run: Run, threads: usize, shared: &Arc<Shared>, ends: Sender<(Run, End)>) -> Self {
         Self {
             memory: plan.memory(run, threads, shared.options.recording()),
+            lease: plan.study.models[run.model].planned.lease(),
             plan,
             run,
             shared: shared.clone(),
@@ -267,6 +269,8 @@ impl ActiveRun {
     }
 
     fn sample(&self, chain: usize, worker: &Worker, scratch: &Path) -> Result<(Sampled, Duration)> {
+        // Loading is no part of the chain's time.
+        self.lease.load()?;
         let start = Instant::now();
         *lock(&worker.running) = Some((chain, start));
         let sampled = self.plan.sample_in(scratch, self.run, chain, self.recording(), &worker.control);

@@ -23,6 +23,19 @@ pub fn root() -> Result<PathBuf> {
     found.canonicalize().map_err(|cause| Error::io("read", &found, cause))
 }
 
+/// Whether `$CMDSTAN` is set.
+pub fn is_named() -> bool {
+    var_os("CMDSTAN").is_some_and(|named| !named.is_empty())
+}
+
+/// The major and minor version of the CmdStan at `root`, and the whole as its makefile states it.
+pub fn version(root: &Path) -> Option<([u32; 2], String)> {
+    let makefile = fs::read_to_string(root.join("makefile")).ok()?;
+    let stated = makefile.lines().find_map(|line| line.strip_prefix("CMDSTAN_VERSION :="))?.trim();
+    let mut numbers = stated.split('.').map(|number| number.parse().ok());
+    Some(([numbers.next()??, numbers.next()??], stated.into()))
+}
+
 fn usual_places() -> Vec<PathBuf> {
     let home = home_dir().unwrap_or_default();
     let mut places = Vec::from_iter(var_os("CONDA_PREFIX").map(PathBuf::from));

@@ -8,7 +8,11 @@ use std::ptr::null_mut;
 
 use libloading::Library;
 
+use crate::support::crash::Suspect;
 use crate::support::error::{Error, Result};
+
+/// Earlier releases make no autodiff tape for a new thread, and crash in some of Stan's solvers.
+const OLDEST: [c_int; 2] = [2, 7];
 
 type Handle = *mut c_void;
 type Message = *mut *mut c_char;
@@ -17,13 +21,14 @@ type Message = *mut *mut c_char;
 macro_rules! functions {
     ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
         struct Functions {
+            suspect: Suspect,
             $($name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
         }
 
         impl Functions {
-            fn find(library: &Library) -> Result<Self> {
+            fn find(library: &Library, suspect: &Suspect) -> Result<Self> {
                 let missing = |name| Error::new(format!("it has no `{name}`")).fix("build it with BridgeStan 2");
-                Ok(Self {$($name: {
+                Ok(Self {suspect: suspect.clone(), $($name: {
                     let name = concat!("bs_", stringify!($name));
                     // SAFETY: the types are those of BridgeStan's header, and the library is never unloaded.
                     *unsafe { library.get(name) }.map_err(|_| missing(name))?
@@ -69,9 +74,13 @@ pub struct Instance {
     functions: Functions,
     model: Handle,
     dimension: usize,
+    /// What the library says of itself.
+    info: String,
+    /// Whether the density alone is asked for without its constants, which is the only way that stanli has.
+    drops_constants: bool,
 }
 
-// SAFETY: the model is never changed, and `load` refuses a library without a tape for each thread.
+// SAFETY: the model is never changed, and a library without a tape for each thread is refused.
 unsafe impl Send for Instance {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Instance {}
@@ -81,15 +90,35 @@ pub struct Generator<'a>(&'a Instance, Handle);
 
 extern "C" fn discard(_: *const c_char, _: usize) {}
 
+/// Opens the library at the absolute `path`, for good: its thread-local tapes forbid unloading it.
+pub fn open(path: &Path) -> Result<ManuallyDrop<Library>> {
+    // SAFETY: the study names this code to be run.
+    let library = unsafe { Library::new(path) };
+    library
+        .map(ManuallyDrop::new)
+        .map_err(|error| Error::io("load", path, std::error::Error::source(&error).unwrap_or(&error)))
+}
+
+/// Refuses a library that lacks BridgeStan's functions, or says that it is of too old a release.
+pub fn check(path: &Path, suspect: &Suspect) -> Result<()> {
+    let library = suspect.during(|| open(path))?;
+    // SAFETY: BridgeStan's header declares these as constant ints.
+    let number = |name| unsafe { library.get::<*const c_int>(name).ok().map(|number| **number) };
+    match ["bs_major_version", "bs_minor_version"].map(number) {
+        [Some(major), Some(minor)] if [major, minor] < OLDEST => {
+            let problem = format!("it was built with BridgeStan {major}.{minor}, which can crash in threads");
+            Err(Error::new(problem).fix(format!("build it with {}.{} or later", OLDEST[0], OLDEST[1])))
+        }
+        _ => Functions::find(&library, suspect).map(drop),
+    }
+    .map_err(|error| error.in_file(path))
+}
+
 impl Instance {
-    /// Loads the library at the absolute `path`, and gives its program `data` in Stan's JSON.
-    pub fn load(path: &Path, data: &str, seed: u32) -> Result<Self> {
-        // SAFETY: the study names this code to be run. Its thread-local tapes forbid unloading it.
-        let library = ManuallyDrop::new(
-            unsafe { Library::new(path) }
-                .map_err(|error| Error::io("load", path, std::error::Error::source(&error).unwrap_or(&error)))?,
-        );
-        let functions = Functions::find(&library).map_err(|error| error.in_file(path))?;
+    /// Gives the library at the absolute `path` its `data` in Stan's JSON. If those are refused, the error is its message.
+    pub fn load(path: &Path, data: &str, seed: u32, suspect: &Suspect) -> Result<Self> {
+        let library = open(path)?;
+        let functions = Functions::find(&library, suspect).map_err(|error| error.in_file(path))?;
         type SetPrinter = unsafe extern "C" fn(extern "C" fn(*const c_char, usize), Message) -> c_int;
         // SAFETY: the type is that of the header. Without this, `print` would write among the results.
         let _ = unsafe { library.get::<SetPrinter>("bs_set_print_callback").map(|set| set(discard, &mut null_mut())) };
@@ -100,14 +129,18 @@ impl Instance {
             model = unsafe { (functions.model_construct)(data.as_ptr(), seed, message) };
             model.is_null().into()
         });
-        constructed.map_err(|message| Error::new(format!("Stan refused the data: {message}")))?;
+        constructed.map_err(Error::new)?;
         // SAFETY: the model is live, and owns the text.
         let (dimension, info) = unsafe { ((functions.param_unc_num)(model), text((functions.model_info)(model))) };
-        let instance = Self { functions, model, dimension: dimension as usize };
-        if !info.contains("STAN_THREADS=true") {
-            return Err(Error::new("it cannot run in threads").fix("build it with STAN_THREADS=true").in_file(path));
+        Ok(Self { functions, model, dimension: dimension as usize, drops_constants: info.starts_with("stanli"), info })
+    }
+
+    /// Refuses a library whose threads would share one tape.
+    pub fn require_threads(&self) -> Result<()> {
+        if !self.info.contains("STAN_THREADS=true") {
+            return Err(Error::new("it cannot run in threads").fix("build it with STAN_THREADS=true"));
         }
-        Ok(instance)
+        Ok(())
     }
 
     /// The names of the unconstrained coordinates, separated by commas.
@@ -145,13 +178,13 @@ impl Instance {
         })
     }
 
-    /// The log density with its constants, which needs no tape.
+    /// The log density: with its constants where that saves the tape.
     pub fn log_density(&self, position: &[f64]) -> Result<f64, String> {
         assert_eq!(position.len(), self.dimension);
         let mut value = 0.0;
         // SAFETY: the length is checked.
         self.functions.call(|message| unsafe {
-            (self.functions.log_density)(self.model, false, true, position.as_ptr(), &mut value, message)
+            (self.functions.log_density)(self.model, self.drops_constants, true, position.as_ptr(), &mut value, message)
         })?;
         Ok(value)
     }
@@ -171,7 +204,7 @@ impl Instance {
 impl Generator<'_> {
     /// Overwrites the first of `values` with those of the blocks `through` one.
     pub fn constrain(&mut self, through: Through, position: &[f64], values: &mut [f64]) -> Result<(), String> {
-        let (Instance { functions, model, dimension }, (transformed, generated)) = (self.0, through.flags());
+        let (Instance { functions, model, dimension, .. }, (transformed, generated)) = (self.0, through.flags());
         assert!(position.len() == *dimension && values.len() >= self.0.count(through));
         let (position, values) = (position.as_ptr(), values.as_mut_ptr());
         // SAFETY: the lengths are checked, and the generator is this thread's alone.
@@ -185,7 +218,7 @@ impl Functions {
     /// Makes a call whose status is 0 unless it leaves a message.
     fn call(&self, function: impl FnOnce(Message) -> c_int) -> Result<(), String> {
         let mut message = null_mut();
-        if function(&mut message) == 0 {
+        if self.suspect.during(|| function(&mut message)) == 0 {
             return Ok(());
         }
         // SAFETY: the library made the message, and it is freed once, after it is copied.
@@ -199,7 +232,7 @@ impl Functions {
 
 /// # Safety
 /// `pointer` is null, or leads to text that ends in a zero byte.
-unsafe fn text(pointer: *const c_char) -> String {
+pub unsafe fn text(pointer: *const c_char) -> String {
     // SAFETY: by the caller's promise.
     if pointer.is_null() { String::new() } else { unsafe { CStr::from_ptr(pointer) }.to_string_lossy().trim().into() }
 }
@@ -207,7 +240,7 @@ unsafe fn text(pointer: *const c_char) -> String {
 impl Drop for Instance {
     fn drop(&mut self) {
         // SAFETY: the model is live, and nothing borrows it any more.
-        unsafe { (self.functions.model_destruct)(self.model) }
+        self.functions.suspect.during(|| unsafe { (self.functions.model_destruct)(self.model) });
     }
 }
 

@@ -1,8 +1,15 @@
-//! Everything that knows Stan: finding CmdStan, building and loading programs, and CmdStan as a sampler.
+//! Everything that knows Stan: its two engines, programs and posteriordb as models, and CmdStan as a sampler.
 
+mod blocks;
+mod data;
+mod engine;
 mod find;
+pub mod kind;
 mod library;
-pub mod model;
+mod loaded;
+mod model;
+pub mod posteriordb;
 mod program;
 pub mod sampler;
+mod stanli;
 mod toolchain;

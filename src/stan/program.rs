@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::blocks;
 use crate::model::Context;
 use crate::support::error::{Error, Result};
 use crate::support::files::Snapshot;
@@ -12,6 +13,10 @@ use crate::support::files::Snapshot;
 pub struct StanProgram {
     pub(crate) path: PathBuf,
     pub(crate) content: blake3::Hash,
+    /// Its own text, without what it includes.
+    pub(crate) text: String,
+    /// Whether its `transformed data` may depend on the seed.
+    pub(crate) has_random_data: bool,
     files: Vec<Snapshot>,
 }
 
@@ -21,6 +26,7 @@ impl StanProgram {
         let folder = path.parent().unwrap_or(Path::new(""));
         let (mut hasher, mut files) = (blake3::Hasher::new(), Vec::new());
         let (mut waiting, mut seen) = (vec![path.to_path_buf()], HashSet::new());
+        let mut texts = Vec::new();
         while let Some(named) = waiting.pop() {
             let file = context.compiled_input(&named)?;
             let text = std::fs::read(&file.path).map_err(|cause| Error::io("read", &file.path, cause))?;
@@ -30,8 +36,12 @@ impl StanProgram {
             let text = String::from_utf8_lossy(&text);
             let included = includes(&text).map(|name| folder.join(name));
             waiting.extend(included.filter(|name| context.folder().join(name).is_file() && seen.insert(name.clone())));
+            texts.push(text.trim_start_matches('\u{feff}').to_string());
         }
-        Ok(Self { path: context.folder().join(path), content: hasher.finalize(), files })
+        // An included file may stand in any block.
+        let has_random_data = blocks::has_random_data(&texts[0]) || texts[1..].iter().any(|text| text.contains("_rng"));
+        let (path, text) = (context.folder().join(path), texts.swap_remove(0));
+        Ok(Self { path, content: hasher.finalize(), text, has_random_data, files })
     }
 
     /// Refuses a program that is no longer what was read, whose build would be cached under the wrong hash.

@@ -19,7 +19,7 @@ use crate::sampler::{Job, Sampled, Sampler};
 use crate::support::clock::Seconds;
 use crate::support::error::{Error, Result, require_between, require_count, require_positive};
 
-/// CmdStan's own NUTS, on a `stan` model or with a `program` of its own. It needs CmdStan.
+/// CmdStan's own NUTS, on a `stan` or `posteriordb` model, or with a `program` of its own. It needs CmdStan.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
@@ -112,6 +112,17 @@ impl CmdStan {
         )
     }
 
+    /// The seed and the id of a chain. The seed also drives `transformed data`, so it varies only where it must and may.
+    fn stream(&self, job: &Job, program: &StanProgram) -> (u32, u32) {
+        const OLD_STREAMS: u32 = 16_384;
+        match (self.installed.has_old_generator(), program.has_random_data) {
+            (false, _) => (DATA_SEED, job.seed.for_program(job.chain)),
+            (true, false) => (job.seed.for_program(job.chain), 1),
+            // At least the chains of one run then have streams of their own.
+            (true, true) => (DATA_SEED, 1 + (job.seed.for_program(0) + job.chain as u32) % (OLD_STREAMS - 1)),
+        }
+    }
+
     /// The places among the program's `names` of the model's `count` variables, if `outputs` gives them.
     fn outputs(&self, names: &[String], count: usize) -> Result<Option<Vec<usize>>> {
         let Some(outputs) = &self.options.outputs else { return Ok(None) };
@@ -129,7 +140,7 @@ impl Sampler for CmdStan {
     fn sample(&self, job: &Job) -> Result<Sampled> {
         let exchange = Exchange::new(job)?;
         let mut data = job.model.data();
-        // CmdStan refuses text, such as a regression's column names. A Stan model's own data go as they are.
+        // CmdStan refuses text, such as a regression's column names, and objects. A Stan model's own data go as they are.
         if !(job.model as &dyn Any).is::<Stan>()
             && let Ok(mut values) = serde_json::from_str::<Map<String, Value>>(&data)
         {
@@ -140,8 +151,8 @@ impl Sampler for CmdStan {
         let init = exchange.write("init.json", &nested(&exchange.start(self.space())?).to_string())?;
         let mut command = Command::new(self.installed.path(self.program(job.model)?, self.product));
         command.current_dir(exchange.path("")).args(self.method(job).split(' '));
-        // The seed also drives `transformed data`, so chains and replicates differ by their id alone.
-        command.arg(format!("id={}", job.seed.for_program(job.chain))).args(["random", &format!("seed={DATA_SEED}")]);
+        let (seed, id) = self.stream(job, self.program(job.model)?);
+        command.arg(format!("id={id}")).args(["random", &format!("seed={seed}")]);
         command.args(["data", &format!("file={}", data.display()), &format!("init={}", init.display())]);
         command.args(["output", &format!("file={}", exchange.output().display()), "refresh=0", "sig_figs=12"]);
         let (mut sampled, record) = exchange.sample(&mut command, |names| self.outputs(names, job.variables.len()))?;
@@ -160,7 +171,12 @@ impl Sampler for CmdStan {
     }
 
     fn check(&self, model: &dyn Model) -> Result<()> {
-        self.program(model).map(drop)
+        let is_on_stanli = (model as &dyn Any).downcast_ref().is_some_and(Stan::is_on_stanli);
+        if self.program(model)?.has_random_data && is_on_stanli && self.installed.has_old_generator() {
+            let problem = "CmdStan before 2.35 would draw other `transformed data` than stanli";
+            return Err(Error::new(problem).fix("set the model's `engine` to cmdstan"));
+        }
+        Ok(())
     }
 
     fn prepare(&self, model: &dyn Model) -> Result<()> {
@@ -170,7 +186,7 @@ impl Sampler for CmdStan {
 }
 
 fn has_text(value: &Value) -> bool {
-    value.is_string() || value.as_array().and_then(|items| items.first()).is_some_and(has_text)
+    value.is_string() || value.is_object() || value.as_array().and_then(|items| items.first()).is_some_and(has_text)
 }
 
 /// `point` in Stan's JSON: `a[2,1]` inside arrays, `t:1` inside a tuple's object, and `z.real` inside a pair.

@@ -15,6 +15,11 @@ use crate::support::process;
 
 const BRIDGE: &str = include_str!("bridge.cpp");
 const MAKEFILE: &str = include_str!("build.mk");
+const SUNDIALS: &str = include_str!("sundials.mk");
+/// Parts of the names of Stan's functions that call SUNDIALS.
+const SOLVERS: [&str; 7] = ["ode_bdf", "ode_adams", "ode_adjoint", "dae(", "dae_tol(", "solve_newton", "solver_newton"];
+/// The bridge calls `unconstrain_array`, which earlier releases lack.
+const OLDEST: [u32; 2] = [2, 32];
 
 /// The seed of `transformed data`. All chains of all samplers share it, or their posteriors would differ.
 pub const DATA_SEED: u32 = 1;
@@ -51,6 +56,7 @@ pub struct Toolchain {
     variables: Vec<(&'static str, OsString)>,
     /// A hash of all but the program that decides what is built.
     recipe: blake3::Hash,
+    version: Option<([u32; 2], String)>,
 }
 
 /// The folder of compiled programs.
@@ -70,6 +76,11 @@ impl Toolchain {
     /// Finds CmdStan without running anything, and makes the entry's runs depend on its version and flags.
     pub fn find(context: &mut Context) -> Result<Self> {
         let root = find::root()?;
+        let version = find::version(&root);
+        if let Some((_, old)) = version.as_ref().filter(|(numbers, _)| *numbers < OLDEST) {
+            let problem = format!("the CmdStan in {} is {old}, which is too old", root.display());
+            return Err(Error::new(problem).fix(format!("install {}.{} or later", OLDEST[0], OLDEST[1])));
+        }
         let variables: Vec<_> = match find::conda(&root) {
             // The same whether or not the environment is active, whose own flags would lower -O3 to -O2.
             Some((prefix, compiler)) => vec![
@@ -92,7 +103,17 @@ impl Toolchain {
         // Where CmdStan is installed does not change what it builds.
         let home = find::conda(&root).map_or(root.clone(), |(prefix, _)| prefix);
         context.depend_on(recipe.replace(&*home.to_string_lossy(), ""));
-        Ok(Self { recipe: blake3::hash(format!("{root:?} {recipe}").as_bytes()), root, variables })
+        Ok(Self { recipe: blake3::hash(format!("{root:?} {recipe}").as_bytes()), root, variables, version })
+    }
+
+    /// Its name and version.
+    pub fn name(&self) -> String {
+        self.version.as_ref().map_or("CmdStan".into(), |(_, version)| format!("CmdStan {version}"))
+    }
+
+    /// Whether it is from before 2.35, whose generator has only 16,384 streams for one seed.
+    pub fn has_old_generator(&self) -> bool {
+        self.version.as_ref().is_some_and(|(numbers, _)| *numbers < [2, 35])
     }
 
     /// Where the `product` of `program` is, once it is built.
@@ -129,7 +150,7 @@ impl Toolchain {
                 "Compiling {}{purpose}; this happens once, and takes a minute or so",
                 program.path.display()
             ));
-            for (name, text) in [("bridge.cpp", BRIDGE), ("build.mk", MAKEFILE)] {
+            for (name, text) in [("bridge.cpp", BRIDGE), ("build.mk", MAKEFILE), ("sundials.mk", SUNDIALS)] {
                 fs::write(folder.path().join(name), text).map_err(unwritable)?;
             }
             self.compile(product, folder.path())?;
@@ -156,7 +177,13 @@ impl Toolchain {
         }
         make.current_dir(&self.root).envs(self.variables.clone()).env("MCMCBENCH_BUILD", folder);
         make.env("MCMCBENCH_MAIN", cached(&format!("{} {:?}", self.recipe, product.make_arguments()), "o"));
-        make.args(["-s", "-f", "makefile", "-f"]).arg(folder.join("build.mk")).args(product.make_arguments());
+        make.args(["-s", "-f", "makefile", "-f"]).arg(folder.join("build.mk"));
+        let code = fs::read_to_string(folder.join("model.hpp")).unwrap_or_default();
+        if product.is_library && SOLVERS.iter().any(|solver| code.contains(solver)) {
+            make.env("MCMCBENCH_SUNDIALS", cached(&format!("{} {SUNDIALS}", self.recipe), "o"));
+            make.arg("-f").arg(folder.join("sundials.mk"));
+        }
+        make.args(product.make_arguments());
         succeed(&mut make, &format!("the C++ build with the CmdStan in {}", self.root.display()))
     }
 }

@@ -28,6 +28,8 @@ pub struct Member {
     /// Its entry's place in the file, such as `samplers[2]`.
     pub place: String,
     pub kind: String,
+    /// Whether it is one of the many that its entry selects, whose failures must not stop the others.
+    pub is_of_suite: bool,
     pub revision: Revision,
     pub origin: Origin,
     /// Its kind's options as they were given, and the defaults of the rest.
@@ -55,7 +57,7 @@ pub struct ModelEntry {
 }
 
 impl ModelEntry {
-    /// The model, unless the study is only planned and it would have had to be loaded.
+    /// The model, unless it fails to load, or the study is only planned and it would have had to be loaded.
     pub fn loaded(&self) -> Option<&dyn Model> {
         self.planned.model.as_deref()
     }
@@ -116,16 +118,22 @@ impl<'a, T> SweptEntry<'a, T> {
         mut finish: impl FnMut(T, Member, &Value, &mut Context) -> Result<R>,
     ) -> Result<Vec<(R, Traits)>> {
         let expand = |(entry, swept): (Entry, Vec<Swept>)| {
-            let (built, member) = self.build(&entry, swept, context)?;
-            let mut given = entry.clone();
-            given.retain(|key, _| !["name", "models", "posterior"].contains(&key.as_str()));
-            let traits = Traits { name: member.name.clone(), given, resolved: member.values.clone() };
-            Ok((finish(built, member, &entry.into(), context)?, traits))
+            let (kind, options) = self.kind(&entry)?;
+            let members = kind.members(entry, options, context)?.into_iter().map(|entry| {
+                let (built, member) = self.build(&entry, swept.clone(), context)?;
+                let mut given = entry.clone();
+                given.retain(|key, _| !["name", "models", "posterior"].contains(&key.as_str()));
+                let traits = Traits { name: member.name.clone(), given, resolved: member.values.clone() };
+                Ok((finish(built, member, &entry.into(), context)?, traits))
+            });
+            members.collect::<Result<Vec<_>>>()
         };
-        self.grid.entries().map(expand).collect::<Result<_>>().map_err(|error| error.at(&self.place))
+        let expanded = self.grid.entries().map(expand).collect::<Result<Vec<_>>>();
+        Ok(expanded.map_err(|error| error.at(&self.place))?.into_iter().flatten().collect())
     }
 
-    fn build(&self, entry: &Entry, swept: Vec<Swept>, context: &mut Context) -> Result<(T, Member)> {
+    /// The kind of `entry`, and those of its keys that are the kind's own.
+    fn kind(&self, entry: &Entry) -> Result<(&'a Kind<T>, Entry)> {
         let names = || self.kinds.iter().map(|kind| kind.name.as_str());
         let Some(Value::String(name)) = entry.get("kind") else {
             return Err(
@@ -137,15 +145,20 @@ impl<'a, T> SweptEntry<'a, T> {
             .iter()
             .find(|kind| kind.name == *name)
             .ok_or_else(|| Error::unknown("kind", name, names()).at("kind"))?;
-        let (given, _) = split(entry, kind.schema(), &self.common, &["kind"])?;
+        Ok((kind, split(entry, kind.schema(), &self.common, &["kind"])?.0))
+    }
+
+    fn build(&self, entry: &Entry, swept: Vec<Swept>, context: &mut Context) -> Result<(T, Member)> {
+        let (kind, given) = self.kind(entry)?;
         let (built, origin) = kind.build(given.clone(), context)?;
         let mut values = origin.options.clone();
         values.extend(given);
         let member = Member {
             label: String::new(),
-            name: entry.get("name").and_then(Value::as_str).unwrap_or(name).into(),
+            name: entry.get("name").and_then(Value::as_str).unwrap_or(&kind.name).into(),
             place: self.place.clone(),
-            kind: name.clone(),
+            kind: kind.name.clone(),
+            is_of_suite: kind.is_suite(),
             revision: kind.revision,
             origin,
             values,

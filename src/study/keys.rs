@@ -211,6 +211,7 @@ impl RunKeys {
 }
 
 /// The starts that `init` gives: one for all chains, or one each. Arrays become `name[1]`, `name[2]`, …
+/// and the parts of a tuple, which Stan's JSON writes as an object, `name:1`, `name:2`, …
 pub fn starts(init: &Value) -> Result<Vec<Point>> {
     let point = |value: &Value| {
         let object =
@@ -235,13 +236,24 @@ pub fn starts(init: &Value) -> Result<Vec<Point>> {
     .map_err(|error| error.at("init"))
 }
 
+/// Adds the numbers in `value`, which stands at these `indices` of the array `name`, to `point`.
 fn flatten(name: &str, indices: &[String], value: &Value, point: &mut Point) -> Result<()> {
-    if let Value::Array(items) = value {
-        return (1..).zip(items).try_for_each(|(index, item): (usize, _)| {
+    // From a tuple on, Stan's own names have dots: `pairs.2:1.3`.
+    let dotted = || [&[name.to_string()], indices].concat().join(".");
+    match value {
+        Value::Array(items) => (1..).zip(items).try_for_each(|(index, item): (usize, _)| {
             flatten(name, &[indices, &[index.to_string()]].concat(), item, point)
-        });
+        }),
+        Value::Object(tuple) if !tuple.is_empty() && tuple.keys().all(|place| place.parse::<usize>().is_ok()) => {
+            tuple.iter().try_for_each(|(place, item)| flatten(&format!("{}:{place}", dotted()), &[], item, point))
+        }
+        _ => {
+            let number = value.as_f64().ok_or_else(|| Error::new(format!("found {value}")).fix("give a number"))?;
+            let is_in_tuple = name.rsplit_once(':').is_some_and(|(_, place)| place.parse::<usize>().is_ok());
+            let name =
+                if indices.is_empty() || is_in_tuple { dotted() } else { format!("{name}[{}]", indices.join(",")) };
+            point.insert(name, number);
+            Ok(())
+        }
     }
-    let number = value.as_f64().ok_or_else(|| Error::new(format!("found {value}")).fix("give a number"))?;
-    point.insert(if indices.is_empty() { name.into() } else { format!("{name}[{}]", indices.join(",")) }, number);
-    Ok(())
 }

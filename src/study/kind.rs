@@ -29,6 +29,8 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Options for T {}
 
 type Build<T> = dyn Fn(&Value, &mut Context) -> Result<(T, Value)> + Send + Sync;
 
+type Select = dyn Fn(&Value, &mut Context) -> Result<Vec<String>> + Send + Sync;
+
 /// One kind in the registry.
 pub struct Kind<T> {
     pub name: String,
@@ -36,6 +38,8 @@ pub struct Kind<T> {
     schema: OnceLock<Value>,
     make_schema: fn() -> Value,
     build: Box<Build<T>>,
+    /// For a kind whose entry stands for a suite: the key that selects the members, and what gives their names.
+    suite: Option<(&'static str, Box<Select>)>,
 }
 
 /// What a model or sampler was built from.
@@ -67,7 +71,33 @@ impl<T> Kind<T> {
             schema: OnceLock::new(),
             make_schema: schema_of::<O>,
             build: Box::new(build),
+            suite: None,
         }
+    }
+
+    /// Makes an entry stand for one of each name that `select` gives. Each has that name as its `key`.
+    pub fn with_suite<O: Options + 'static>(
+        self,
+        key: &'static str,
+        select: fn(&O, &mut Context) -> Result<Vec<String>>,
+    ) -> Self {
+        Self { suite: Some((key, Box::new(move |options, context| select(&typed(options)?, context)))), ..self }
+    }
+
+    pub fn is_suite(&self) -> bool {
+        self.suite.is_some()
+    }
+
+    /// The entries that `entry`, whose own `options` are these, stands for.
+    pub fn members(&self, entry: Entry, options: Entry, context: &mut Context) -> Result<Vec<Entry>> {
+        let Some((key, select)) = &self.suite else { return Ok(vec![entry]) };
+        let member = |name: String| {
+            let mut member = entry.clone();
+            member.entry("name").or_insert(name.clone().into());
+            member.insert(key.to_string(), name.into());
+            member
+        };
+        Ok(select(&options.into(), context)?.into_iter().map(member).collect())
     }
 
     /// The JSON Schema of the options.

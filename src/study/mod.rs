@@ -122,6 +122,8 @@ impl Study {
         // Samplers first: their mistakes should not wait for data to load or a program to compile.
         let settings = expand(&samplers, &mut context, entries::setting, |setting| &mut setting.entry)?;
         let models = expand(&models, &mut context, entries::model, |model| &mut model.entry)?;
+        require_size(models.len() as f64, limits::MODELS, "models")?;
+        require_size(models.len() as f64 * setting_count * replicates as f64, limits::RUNS, "runs")?;
         let name = name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
         Ok(Self {
             name,

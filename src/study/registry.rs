@@ -34,7 +34,9 @@ impl Default for Registry {
             model_kind("student_t", Number(1), builtin::student_t::build),
             model_kind("mixture", Number(1), builtin::mixture::build),
             model_kind("eight_schools", Number(1), builtin::eight_schools::build),
-            Kind::new("stan", Number(1), stan::model::build),
+            Kind::new("stan", Number(1), stan::kind::build),
+            Kind::new("posteriordb", Number(1), stan::posteriordb::build)
+                .with_suite("posterior_name", stan::posteriordb::select),
         ];
         let samplers = vec![
             sampler_kind("gibbs", Number(1), algorithm::gibbs::build),

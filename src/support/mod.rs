@@ -1,6 +1,7 @@
 //! What any program needs: errors, text, files, clocks, processes and the machine.
 
 pub mod clock;
+pub mod crash;
 pub mod error;
 pub mod files;
 pub mod limits;

@@ -35,6 +35,7 @@ impl Default for Options {
 pub struct Banana {
     parameters: Vec<Parameter>,
     scale: f64,
+    curvature: f64,
     /// The curvature when x\[1\] is in units of its scale.
     bend: f64,
 }
@@ -48,7 +49,7 @@ pub fn build(&Options { dimension, scale, curvature }: &Options, _: &mut Context
         let problem = format!("curvature × scale² is {bend}, and may be at most {MOST_BEND} in size");
         return Err(Error::new(problem).fix("lower either").at("curvature"));
     }
-    Ok(Banana { parameters: Parameter::vector("x", dimension), scale, bend })
+    Ok(Banana { parameters: Parameter::vector("x", dimension), scale, curvature, bend })
 }
 
 impl Banana {
@@ -82,6 +83,11 @@ impl Model for Banana {
             chain.position[0] *= self.scale;
             Transition::MOVED
         }))
+    }
+
+    fn data(&self) -> String {
+        serde_json::json!({ "dimension": self.parameters.len(), "scale": self.scale, "curvature": self.curvature })
+            .to_string()
     }
 
     fn marginal(&self, variable: usize) -> Option<Marginal> {

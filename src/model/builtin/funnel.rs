@@ -66,6 +66,10 @@ impl Model for Funnel {
         }))
     }
 
+    fn data(&self) -> String {
+        serde_json::json!({ "dimension": self.parameters.len(), "scale": self.scale }).to_string()
+    }
+
     fn marginal(&self, variable: usize) -> Option<Marginal> {
         // The variance of x comes from values of v around `scale` standard deviations out.
         let (step, reach) = (0.5 / self.scale.max(1.0), 8.0 + self.scale);

@@ -49,6 +49,7 @@ impl Default for Options {
 pub struct Gaussian {
     parameters: Vec<Parameter>,
     scales: Vec<f64>,
+    scale_ratio: f64,
     inverse_scales: Vec<f64>,
     correlation: f64,
     structure: Structure,
@@ -83,7 +84,14 @@ pub fn build(options: &Options, context: &mut Context) -> Result<Gaussian> {
         "structure": structure,
     }));
     let inverse_scales = scales.iter().map(|scale| scale.recip()).collect();
-    Ok(Gaussian { parameters: Parameter::vector("x", dimension), scales, inverse_scales, correlation, structure })
+    Ok(Gaussian {
+        parameters: Parameter::vector("x", dimension),
+        scales,
+        scale_ratio,
+        inverse_scales,
+        correlation,
+        structure,
+    })
 }
 
 struct Standard;
@@ -199,6 +207,18 @@ impl Model for Gaussian {
             self.draw(&mut chain.random, &mut chain.position);
             Transition::MOVED
         }))
+    }
+
+    fn data(&self) -> String {
+        let Self { scales, scale_ratio, correlation, structure, .. } = self;
+        let data = serde_json::json!({
+            "dimension": scales.len(),
+            "scales": scales,
+            "scale_ratio": scale_ratio,
+            "correlation": correlation,
+            "structure": structure,
+        });
+        data.to_string()
     }
 
     fn marginal(&self, variable: usize) -> Option<Marginal> {

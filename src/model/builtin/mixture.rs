@@ -117,6 +117,22 @@ impl Model for Mixture {
         }))
     }
 
+    fn data(&self) -> String {
+        let modes =
+            Vec::from_iter(self.components.iter().map(|&Component { weight, mean, sd }| Mode { weight, mean, sd }));
+        // Stan cannot read a list of objects, so each of their keys is an array too.
+        let each = |value: fn(&Mode) -> f64| Vec::from_iter(modes.iter().map(value));
+        let data = serde_json::json!({
+            "dimension": self.parameters.len(),
+            "modes": modes,
+            "K": modes.len(),
+            "weight": each(|mode| mode.weight),
+            "mean": each(|mode| mode.mean),
+            "sd": each(|mode| mode.sd),
+        });
+        data.to_string()
+    }
+
     fn marginal(&self, _: usize) -> Option<Marginal> {
         Some(Marginal::Normals(self.components.clone()))
     }

@@ -63,6 +63,10 @@ impl Model for StudentT {
         }))
     }
 
+    fn data(&self) -> String {
+        serde_json::json!({ "dimension": self.parameters.len(), "df": self.df }).to_string()
+    }
+
     fn marginal(&self, _: usize) -> Option<Marginal> {
         Some(Marginal::StudentT { df: self.df, location: 0.0, scale: 1.0 })
     }

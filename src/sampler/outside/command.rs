@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Exchange, sources, template, use_reported};
-use crate::model::{Context, Space};
+use crate::model::{Context, Model, Space};
 use crate::sampler::{ChainStats, Job, Sampled, Sampler};
 use crate::support::clock::Seconds;
 use crate::support::error::{Error, Result};
 use crate::support::process;
 use crate::support::text::significant;
 
-const PLACEHOLDERS: [&str; 10] =
-    ["seed", "chain", "warmup", "draws", "thin", "model", "data", "init", "output", "stats"];
+const PLACEHOLDERS: [&str; 11] =
+    ["seed", "chain", "warmup", "draws", "thin", "model", "data", "init", "output", "stats", "library"];
 /// No chain takes thirty years, or this many evaluations.
 const MOST_SECONDS: f64 = 1e9;
 const MOST_EVALUATIONS: f64 = 1e13;
@@ -26,7 +26,7 @@ const MOST_EVALUATIONS: f64 = 1e13;
 #[serde(deny_unknown_fields)]
 pub struct Options {
     /// The program and its arguments, with {seed}, {chain}, {warmup}, {draws}, {thin}, {model}, {data}, {init},
-    /// {output} and {stats} filled in.
+    /// {output}, {stats} and {library} filled in.
     pub command: Vec<String>,
     /// Values for placeholders of your own, which can be swept.
     #[serde(default)]
@@ -44,8 +44,9 @@ pub struct OutsideCommand {
 
 /// Checks the command, and makes the files that it names part of its identity.
 pub fn build(options: &Options, context: &mut Context) -> Result<OutsideCommand> {
-    if let Some(name) = options.params.keys().find(|name| PLACEHOLDERS.contains(&&***name) || !template::is_name(name))
-    {
+    // Few commands need {library}, so a value of the user's own may have that name.
+    let is_taken = |name: &str| name != "library" && PLACEHOLDERS.contains(&name);
+    if let Some(name) = options.params.keys().find(|name| is_taken(name) || !template::is_name(name)) {
         let fix = "use letters, digits and `_`, and none of the standard placeholders' names";
         return Err(Error::new("this cannot name a placeholder").fix(fix).at(name).at("params"));
     }
@@ -123,8 +124,10 @@ impl OutsideCommand {
 impl Sampler for OutsideCommand {
     fn sample(&self, job: &Job) -> Result<Sampled> {
         let exchange = Exchange::new(job)?;
+        let library = job.model.library().filter(|_| self.used.contains("library"));
         if self.used.contains("data") {
-            exchange.write("data.json", &job.model.data())?;
+            let data = job.model.data();
+            exchange.write("data.json", &library.map(|library| library.data(&data)).unwrap_or(data))?;
         }
         if self.used.contains("init") {
             exchange.write("init.json", &serde_json::json!(exchange.start(self.space())?).to_string())?;
@@ -136,6 +139,7 @@ impl Sampler for OutsideCommand {
             "draws" => job.lengths.draws.to_string(),
             "thin" => job.lengths.thin.to_string(),
             "model" => job.model_name.into(),
+            "library" => library.map(|library| library.path.display().to_string()).unwrap_or_default(),
             "output" => exchange.output().display().to_string(),
             file => exchange.path(&format!("{file}.json")).display().to_string(),
         })?;
@@ -147,6 +151,13 @@ impl Sampler for OutsideCommand {
             report.apply(&mut sampled.stats, job.lengths.warmup() > 0)?;
         }
         Ok(sampled)
+    }
+
+    fn check(&self, model: &dyn Model) -> Result<()> {
+        if self.used.contains("library") && model.library().is_none() {
+            return Err(Error::new("the command has {library}, and the model is not a Stan program"));
+        }
+        Ok(())
     }
 
     fn space(&self) -> Space {

@@ -251,6 +251,6 @@ impl Regression {
         }
         notes.extend(conflict::notes(&self.layout, &self.fit, &self.dependencies));
         let centered = (!self.layout.groups.is_empty()).then_some(self.layout.centered);
-        Description { notes, least_squares, centered, scatter: self.scatter() }
+        Description { notes, engine: None, least_squares, centered, scatter: self.scatter() }
     }
 }

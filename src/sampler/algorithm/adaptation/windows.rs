@@ -19,8 +19,11 @@ impl Windows {
     /// Stan's: 75 iterations, windows that double from 25, and 50 iterations at the end.
     pub fn stan(warmup: usize) -> Self {
         match warmup {
-            ..Self::SHORTEST_WARMUP => Self::none(),
-            Self::SHORTEST_WARMUP..150 => Self { start: warmup * 15 / 100, ends: vec![warmup - warmup / 10] },
+            // Stan announces one shorter window here, but never reaches its end, and so keeps the unit metric.
+            ..150 => Self::none(),
+            150 => Self { start: 75, ends: vec![100] },
+            // Its first window never takes the rest.
+            151..200 => Self { start: 75, ends: vec![100, warmup - 50] },
             _ => Self::between(75, warmup - 50, 25, |length| 2 * length),
         }
     }
@@ -64,6 +67,9 @@ mod tests {
     #[test]
     fn stans_windows_end_where_stans_do() {
         assert_eq!(Windows::stan(1000), Windows { start: 75, ends: vec![100, 150, 250, 450, 950] });
-        assert_eq!(Windows::stan(100), Windows { start: 15, ends: vec![90] });
+        assert_eq!(Windows::stan(149), Windows::none());
+        assert_eq!(Windows::stan(150), Windows { start: 75, ends: vec![100] });
+        assert_eq!(Windows::stan(180), Windows { start: 75, ends: vec![100, 130] });
+        assert_eq!(Windows::stan(299), Windows { start: 75, ends: vec![100, 249] });
     }
 }
