@@ -6,10 +6,9 @@ use super::cost::Cost;
 use super::{Exit, output};
 use crate::ranking::{Changes, Gate, Metric, Outcome};
 use crate::report::table::{ALWAYS, Column, Table, paragraph};
-use crate::report::terminal::with_interval;
 use crate::store::Results;
 use crate::support::error::{Error, Result};
-use crate::support::text::{UNDEFINED, amount, counted, fixed};
+use crate::support::text::{UNDEFINED, amount, counted, fixed, with_interval};
 use crate::verdict::Verdict;
 
 const MOST_ROWS: usize = 60;

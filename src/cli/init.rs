@@ -10,6 +10,8 @@ use super::study::USUAL_NAMES;
 use super::{Exit, output};
 use crate::support::error::{Error, Result};
 
+const MOST_NAMED: usize = 4;
+
 struct Example {
     about: &'static str,
     /// Each file's name and text, the study first.
@@ -17,8 +19,20 @@ struct Example {
 }
 
 macro_rules! example {
-    ($about:literal, $($file:literal),+) => {
+    ($about:literal, $($file:expr),+) => {
         Example { about: $about, files: &[$(($file, include_str!(concat!("../../configs/", $file)))),+] }
+    };
+}
+
+/// The suite's study, with the programs and data that are its `own` and those that it shares with the `peers`.
+macro_rules! suite {
+    ($about:literal, own: $($own:ident)+, peers: $($peer:ident)+) => {
+        example!(
+            $about,
+            "suite.json",
+            $(concat!("suite/", stringify!($own), ".stan"), concat!("suite/", stringify!($own), ".json"),)+
+            $(concat!("peers/stan/", stringify!($peer), ".stan"), concat!("peers/data/", stringify!($peer), ".json")),+
+        )
     };
 }
 
@@ -31,6 +45,12 @@ const EXAMPLES: &[Example] = &[
     example!("Every sampler on the hard targets", "hard_targets.json"),
     example!("A random walk's best acceptance rate in 50 dimensions, in TOML", "scaling.toml"),
     example!("The original's burn-in, from 10,000 short chains", "burn_in.json"),
+    suite!(
+        "Three ways to tune NUTS on twenty Stan programs; it needs stanli or CmdStan",
+        own: linear logistic robust counts choice zero_inflated survival growth autoregression
+            trend regimes rates league covariance shares,
+        peers: eight_schools varying_slopes item_response garch mixture
+    ),
 ];
 
 impl Example {
@@ -74,10 +94,12 @@ pub fn execute(arguments: Arguments) -> Result<Exit> {
         };
         write().map_err(|cause| Error::io("write", path, cause))?;
     }
-    let names: Vec<_> = files.iter().map(|(path, _)| *path).collect();
-    output::print(&format!(
-        "Wrote {}. Next: mcmcbench run\nOther examples: mcmcbench init --help\n",
-        names.join(", ")
-    ))?;
+    let names = match &files[..] {
+        [_, others @ ..] if others.len() > MOST_NAMED => {
+            format!("{study} and {} programs and data files", others.len())
+        }
+        _ => Vec::from_iter(files.iter().map(|(path, _)| *path)).join(", "),
+    };
+    output::print(&format!("Wrote {names}. Next: mcmcbench run\nOther examples: mcmcbench init --help\n"))?;
     Ok(Exit::Done)
 }

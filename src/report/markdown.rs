@@ -1,9 +1,9 @@
 //! A study's rankings as Markdown for a pull request.
 
-use super::terminal::{length, troubles, with_interval};
+use super::terminal::{length, troubles};
 use crate::ranking::{Comparison, Metric, Ranking, Row};
 use crate::store::Manifest;
-use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable};
+use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable, with_interval};
 
 /// These keep a comment readable; the rest is counted.
 const MOST_MODELS: usize = 10;

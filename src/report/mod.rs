@@ -5,6 +5,7 @@ mod files;
 pub(crate) mod html;
 pub(crate) mod markdown;
 mod sheet;
+mod suite;
 pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod terminal;

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use console::style;
 use indexmap::{IndexMap, IndexSet};
 
+use super::suite::{self, on_engines};
 use super::table::{ALWAYS, Column, Table, paragraph};
 use crate::measure::{BurnIn, CrossSection};
-use crate::ranking::{Comparison, Metric, Overall, Ranking, Row};
-use crate::store::{Manifest, ModelInfo};
-use crate::support::text::{UNDEFINED, amount, counted, duration, fixed, significant};
+use crate::ranking::{Comparison, Metric, Ranking, Row};
+use crate::store::Manifest;
+use crate::support::text::{UNDEFINED, amount, counted, duration, fixed, significant, with_interval};
 use crate::verdict::{Basis, Verdict};
 
 /// More rows than these are counted and left to the files.
@@ -19,17 +20,16 @@ const MOST_REASONS: usize = 8;
 
 /// The whole comparison in lines of at most `width` columns.
 pub fn comparison(manifest: &Manifest, comparison: &Comparison, width: usize) -> String {
-    let rankings = comparison.rankings.iter().take(MOST_MODELS);
-    let mut sections = Vec::from_iter(rankings.map(|ranking| model_section(manifest, ranking, comparison.by, width)));
-    if comparison.rankings.len() > MOST_MODELS {
-        sections.push(format!(
-            "… and {} in summary.json\n",
-            counted(comparison.rankings.len() - MOST_MODELS, "more model")
-        ));
-    }
-    if !comparison.overall.is_empty() {
-        sections.push(overall(&comparison.overall, width));
-    }
+    let mut sections = if suite::is_suite(comparison) {
+        suite::sections(manifest, comparison, width)
+    } else {
+        let section = |ranking| model_section(manifest, ranking, comparison.by, width);
+        let title = "All models (efficiency relative to each model's first, where ranked)";
+        let overall = (!comparison.overall.is_empty()).then(|| suite::overall(title, &comparison.overall, width));
+        let others = comparison.rankings.len().saturating_sub(MOST_MODELS);
+        let others = (others > 0).then(|| format!("… and {} in summary.json\n", counted(others, "more model")));
+        comparison.rankings.iter().take(MOST_MODELS).map(section).chain(others).chain(overall).collect()
+    };
     if !comparison.cautions.is_empty() {
         sections.push(comparison.cautions.iter().map(|caution| paragraph("Note: ", caution, width)).collect());
     }
@@ -50,12 +50,6 @@ pub fn subtitle(manifest: &Manifest, ranking: &Ranking) -> String {
         [others @ .., last] => format!(", checked by {} and {last}", others.join(", ")),
     };
     format!("{what}, {}{checked}", counted(first.variables, "variable"))
-}
-
-/// " on " and the engines of those `models` that have one, or nothing.
-pub fn on_engines<'a>(models: impl Iterator<Item = &'a ModelInfo>) -> String {
-    let engines = IndexSet::<&str>::from_iter(models.filter_map(|model| model.description.engine.as_deref()));
-    if engines.is_empty() { String::new() } else { format!(" on {}", Vec::from_iter(engines).join(" and ")) }
 }
 
 /// What the models of `ranking` say of themselves, each thing once.
@@ -159,15 +153,6 @@ fn left_out(rows: usize) -> String {
     }
 }
 
-/// A ratio with its interval.
-pub fn with_interval(ratio: f64, interval: Option<[f64; 2]>) -> String {
-    let short = |value: f64| if (1.0..10.0).contains(&value) { fixed(value, 2) } else { amount(value) };
-    match interval {
-        Some([low, high]) if low < high => format!("{} ({}–{})", short(ratio), short(low), short(high)),
-        _ => short(ratio),
-    }
-}
-
 /// What the first setting needs to converge, in a sentence.
 pub fn needs(row: &Row) -> Option<String> {
     let (needed, variable) = (row.needed?, row.worst_variable.as_ref()?);
@@ -227,25 +212,4 @@ fn reasons(ranking: &Ranking, width: usize) -> String {
         text += "- More reasons are in summary.json and runs.csv.\n";
     }
     text
-}
-
-fn overall(settings: &[Overall], width: usize) -> String {
-    let counts = ["wins", "ties", "pass", "warn", "fail", "absent"].map(|title| Column::values(title, 1));
-    let mut table = Table::new(
-        [Column::names("setting"), Column::values("geometric mean (95%)", ALWAYS)].into_iter().chain(counts).collect(),
-    );
-    for setting in settings.iter().take(MOST_ROWS) {
-        let counts = [setting.wins, setting.ties, setting.passes, setting.warnings, setting.failures, setting.absent]
-            .map(|count| count.to_string());
-        let cells = [
-            setting.setting.clone(),
-            setting.geometric_mean.map_or(UNDEFINED.into(), |mean| with_interval(mean, setting.interval)),
-        ];
-        table.push(
-            cells.into_iter().chain(counts).collect(),
-            if setting.failures > 0 { Verdict::Fail } else { Verdict::Pass },
-        );
-    }
-    let title = paragraph("", "All models (efficiency relative to each model's first, where ranked)", width);
-    format!("{}{}{}", style(title).bold(), table.render(width), left_out(settings.len()))
 }

@@ -87,3 +87,12 @@ pub fn listed(names: &[impl AsRef<str>]) -> String {
     let rest = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
     shown.join(", ") + &rest
 }
+
+/// A ratio with its interval.
+pub fn with_interval(ratio: f64, interval: Option<[f64; 2]>) -> String {
+    let short = |value: f64| if (1.0..10.0).contains(&value) { fixed(value, 2) } else { amount(value) };
+    match interval {
+        Some([low, high]) if low < high => format!("{} ({}–{})", short(ratio), short(low), short(high)),
+        _ => short(ratio),
+    }
+}

@@ -25,7 +25,8 @@ fn studies() -> Vec<Value> {
         text.split("```json\n").skip(1).map(|rest| rest.split("```").next().unwrap().to_string()).collect::<Vec<_>>()
     };
     let is_built_in = |block: &String| {
-        block.contains("\"models\"") && !block.contains("\"program\"") && !block.contains("\"command\"")
+        block.contains("\"models\"")
+            && !["\"program\"", "\"command\"", "\"posteriordb\""].iter().any(|word| block.contains(word))
     };
     pages().flat_map(blocks).filter(is_built_in).map(|block| serde_json::from_str(&block).unwrap()).collect()
 }
@@ -70,7 +71,8 @@ fn the_manuals_links_lead_somewhere() {
 
 #[test]
 fn init_offers_every_shipped_study_and_each_runs_within_100_columns() {
-    for config in files("configs", &["json", "toml"]) {
+    // The suite needs Stan, and has a test of its own.
+    for config in files("configs", &["json", "toml"]).into_iter().filter(|config| !config.ends_with("suite.json")) {
         let (sandbox, name) = (Sandbox::new(), config.file_stem().unwrap().to_str().unwrap());
         sandbox.call(&["init", name]).expect(0);
         sandbox.call(&["init"]).expect_refusal(&["already exists"]);

@@ -45,19 +45,19 @@ fn sandbox() -> Sandbox {
 
 /// One replicate of `samplers` on `PROGRAM`, with the `keys` of its entry changed.
 fn study(keys: Value, samplers: Value) -> Value {
-    let mut model = json!({ "kind": "stan", "program": "my model.stan", "data": "data.json" });
+    let mut model = json!({ "kind": "stan", "program": "my model.stan", "data": "data.json", "engine": "cmdstan" });
     model.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
     json!({ "replicates": 1, "models": [model], "samplers": samplers })
 }
 
-fn command(sandbox: &Sandbox, verb: &str, study: &Value) -> Command {
+pub fn command(sandbox: &Sandbox, verb: &str, study: &Value) -> Command {
     sandbox.write("study.json", study.to_string());
     let mut command = sandbox.command(&[verb, "study.json", "--json"]);
     command.env("MCMCBENCH_CACHE", cache());
     command
 }
 
-fn finish(command: &mut Command) -> Finished {
+pub fn finish(command: &mut Command) -> Finished {
     command.output().unwrap().into()
 }
 
@@ -71,7 +71,7 @@ fn compiled(program: &str, extension: &str) -> PathBuf {
 }
 
 /// Asserts that two runs have the same variables, with means and sds within 4.5 Monte Carlo standard errors.
-fn assert_same_posterior(ours: &Value, theirs: &Value) {
+pub fn assert_same_posterior(ours: &Value, theirs: &Value) {
     assert!(ours["status"] == "done" && theirs["status"] == "done", "{} {}", ours["reasons"], theirs["reasons"]);
     let [ours, theirs] = [ours, theirs].map(|run| run["variables"].as_object().unwrap());
     assert!(!ours.is_empty() && ours.keys().eq(theirs.keys()));
@@ -158,7 +158,7 @@ fn mistakes_show_stans_own_message() {
     run(json!({ "init": { "sigma": 0 } })).expect_refusal(&["`sigma` is on the edge"]);
     run(json!({ "init": { "d": -5 } })).expect_refusal(&["not finite", "too low"]);
     run(json!({ "variables": ["y_next"] })).expect_refusal(&["unknown variable `y_next`"]);
-    run(json!({ "program": null, "library": "data.json" })).expect_refusal(&["cannot load"]);
+    run(json!({ "program": null, "library": "data.json", "engine": null })).expect_refusal(&["cannot load"]);
     let out_of_range = run(json!({ "data": { "N": 2, "y": [1, 2], "last": 3 } })).expect(1).json();
     assert!(out_of_range["runs"][0]["reasons"].to_string().contains("out of range"), "{out_of_range}");
 }
@@ -191,18 +191,21 @@ fn an_optimized_cmdstan_samples_a_regression() {
     assert_same_posterior(&runs[0], &runs[1]);
 }
 
-/// Compares the posterior of one of the peer programs, and then its library's density and gradient, with CmdStan's.
-fn agrees_with_cmdstan(name: &str) {
+/// Compares the posterior of one of the peer programs, and then the `engine`'s density and gradient, with CmdStan's.
+fn agrees_with_cmdstan(name: &str, engine: &str) {
     let [program, data] =
         [format!("stan/{name}.stan"), format!("data/{name}.json")].map(|file| project_file("configs/peers").join(file));
-    let study = study(json!({ "program": program, "data": data }), json!([{ "kind": "nuts" }, { "kind": "cmdstan" }]));
+    let keys = json!({ "program": program, "data": data, "engine": engine });
+    let study = study(keys, json!([{ "kind": "nuts" }, { "kind": "cmdstan" }]));
     let sandbox = Sandbox::new();
     let runs = &finish(&mut command(&sandbox, "run", &study)).expect(0).json()["runs"];
     assert_same_posterior(&runs[0], &runs[1]);
 
-    let [library, sampler] = ["so", "exe"].map(|extension| compiled(&format!("{name}.stan"), extension));
-    let loaded =
-        json!({ "models": [{ "kind": "stan", "library": library, "data": data }], "samplers": [{ "kind": "nuts" }] });
+    let (file, mut model) = (format!("{name}.stan"), study["models"][0].clone());
+    if engine == "cmdstan" {
+        model = json!({ "kind": "stan", "library": compiled(&file, "so"), "data": data });
+    }
+    let (sampler, loaded) = (compiled(&file, "exe"), json!({ "models": [model], "samplers": [{ "kind": "nuts" }] }));
     let plan = crate::library::plan(&Default::default(), &loaded);
     let model = plan.model(0);
     let (mut random, dimension) = (Random::new(Seed::new(1), 0), model.parameters().len());
@@ -227,10 +230,18 @@ fn agrees_with_cmdstan(name: &str) {
 
 macro_rules! peer_programs {
     ($($name:ident)*) => {$(
-        #[test]
-        #[ignore = "needs CmdStan"]
-        fn $name() {
-            agrees_with_cmdstan(stringify!($name));
+        mod $name {
+            #[test]
+            #[ignore = "needs CmdStan"]
+            fn compiled() {
+                super::agrees_with_cmdstan(stringify!($name), "cmdstan");
+            }
+
+            #[test]
+            #[ignore = "needs stanli and CmdStan"]
+            fn on_stanli() {
+                super::agrees_with_cmdstan(stringify!($name), "stanli");
+            }
         }
     )*};
 }
@@ -261,4 +272,24 @@ fn stans_adaptation_gives_cmdstans_step_size_depth_and_efficiency() {
         assert!(z(0, 2, key) < 4.0 && z(1, 3, key) < 4.0, "{key}");
     }
     assert!(z(4, 2, "step_size") > 4.0, "another adaptation must show");
+}
+
+#[test]
+#[ignore = "needs stanli and CmdStan"]
+fn stans_adaptation_gives_cmdstans_step_size_after_short_warm_ups() {
+    const REPLICATES: usize = 12;
+    let [program, data] = ["stan/garch.stan", "data/garch.json"].map(|file| project_file("configs/peers").join(file));
+    for warmup in [100, 180] {
+        let samplers = json!([{ "kind": "nuts", "adaptation": "stan", "metric": "diag" }, { "kind": "cmdstan" }]);
+        let mut study = study(json!({ "program": program, "data": data, "engine": "stanli" }), samplers);
+        (study["replicates"], study["warmup"], study["draws"]) = (REPLICATES.into(), warmup.into(), 20.into());
+        let summary = finish(&mut command(&Sandbox::new(), "run", &study)).expect(0).json();
+        let sizes =
+            Vec::from_iter(summary["runs"].as_array().unwrap().iter().map(|run| run["step_size"].as_f64().unwrap()));
+        let [ours, theirs] =
+            [&sizes[..REPLICATES], &sizes[REPLICATES..]].map(|sizes| mcmcbench::diagnostics::summarize(&[sizes]));
+        let error = ours.sd.hypot(theirs.sd) / (REPLICATES as f64).sqrt();
+        println!("{warmup}: {} and {}, with an error of {error}", ours.mean, theirs.mean);
+        assert!((ours.mean - theirs.mean).abs() < 4.0 * error);
+    }
 }

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::overall::{self, ChartRow};
 use super::parts::name;
 use super::selection::{choose, rows};
 use crate::digest::Digest;
 use crate::measure::CurvePoint;
 use crate::model::Scatter;
-use crate::ranking::{Metric, Ranking, Row};
+use crate::ranking::{Comparison, Ranking, Row};
 use crate::store::ModelInfo;
 use crate::store::{Manifest, Results, Saved};
 use crate::study::Swept;
@@ -32,6 +33,7 @@ const MOST_SCATTERS: usize = 20;
 #[derive(Serialize)]
 pub struct Charts<'a> {
     metric: &'static str,
+    overall: Vec<ChartRow>,
     models: Vec<ChartModel<'a>>,
     /// By index in the manifest.
     settings: BTreeMap<usize, ChartSetting<'a>>,
@@ -96,7 +98,7 @@ pub struct Plots {
 
 impl<'a> Charts<'a> {
     /// The charts of `rankings`, which are those of the first models of `results`.
-    pub fn new(results: &'a Results, rankings: &'a [Ranking], by: Metric) -> Result<Self> {
+    pub fn new(results: &'a Results, rankings: &'a [Ranking], comparison: &Comparison) -> Result<Self> {
         let manifest = &results.manifest;
         let point = |(model, row): (usize, &'a Row)| ChartPoint {
             row,
@@ -119,7 +121,13 @@ impl<'a> Charts<'a> {
         let models = models.map(|(index, ranking)| {
             ChartModel::new(&manifest.models[ranking.models[0]], ranking, index < MOST_SCATTERS)
         });
-        let mut charts = Self { metric: by.name(), models: models.collect(), settings: settings.collect(), points };
+        let mut charts = Self {
+            metric: comparison.by.name(),
+            overall: overall::chart(manifest, &comparison.overall, rankings),
+            models: models.collect(),
+            settings: settings.collect(),
+            points,
+        };
         for index in charts.choose(results, MOST_CURVES) {
             charts.points[index].curve = median_curve(results, charts.points[index].row)?;
         }

@@ -5,6 +5,7 @@
 
 mod charts;
 mod diagnosis;
+mod overall;
 mod parts;
 mod selection;
 mod study;

@@ -7,12 +7,13 @@ use maud::{Markup, html};
 
 use super::charts::{Charts, contestant};
 use super::parts::{badge, drawn_section, left_out, name, number, prose, short_name, table};
-use super::selection;
-use crate::ranking::{Comparison, Metric, Objection, Overall, Ranking, Row};
-use crate::report::terminal::{burn_in, length, model_notes, needs, subtitle, troubles, with_interval};
+use super::{overall, selection};
+use crate::ranking::{Comparison, Metric, Objection, Ranking, Row};
+use crate::report::suite::{is_suite, on_engines};
+use crate::report::terminal::{burn_in, length, model_notes, needs, subtitle, troubles};
 use crate::store::Manifest;
 use crate::store::Results;
-use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable};
+use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable, with_interval};
 use crate::verdict::Cause;
 
 const MOST_MODELS: usize = 200;
@@ -29,7 +30,7 @@ const HOW_CHOSEN: &str = "They are the best, and evenly spaced ones of the rest.
 pub fn write(out: &mut dyn Write, results: &Results, comparison: &Comparison) -> io::Result<()> {
     let manifest = &results.manifest;
     let rankings = &comparison.rankings[..comparison.rankings.len().min(MOST_MODELS)];
-    let charts = Charts::new(results, rankings, comparison.by).map_err(io::Error::other)?;
+    let charts = Charts::new(results, rankings, comparison).map_err(io::Error::other)?;
     let (plotted, ran) = (
         charts.points.iter().filter(|point| point.plots.is_some()).count(),
         comparison
@@ -42,9 +43,14 @@ pub fn write(out: &mut dyn Write, results: &Results, comparison: &Comparison) ->
     let charted = left_out(charts.points.len(), manifest.pairs.len(), "results are charted", HOW_CHOSEN);
     let body = html! {
         (heading(results, comparison.by))
-        (answer(manifest, comparison, rankings))
+        @if is_suite(comparison) {
+            (overall::section(&comparison.overall))
+            (suite_answer(manifest, comparison, rankings))
+        } @else {
+            (answer(manifest, comparison, rankings))
+        }
         (settings(manifest, rankings, comparison.by))
-        @if !comparison.overall.is_empty() { (overall(&comparison.overall)) }
+        @if !comparison.overall.is_empty() && !is_suite(comparison) { (overall::section(&comparison.overall)) }
         (drawn_section("sweeps", "Sweeps", charted))
         (drawn_section("convergence", "Convergence", html! {}))
         (drawn_section("chains", "Chains", left_out(plotted, ran, "results have these plots", HOW_CHOSEN)))
@@ -59,7 +65,7 @@ fn heading(results: &Results, by: Metric) -> Markup {
         header {
             h1 { (short_name(&manifest.name)) }
             p.facts {
-                (counted(manifest.models.len(), "model")) " · " (counted(manifest.settings.len(), "setting")) " · "
+                (counted(manifest.models.len(), "model")) (name(&on_engines(manifest.models.iter()))) " · " (counted(manifest.settings.len(), "setting")) " · "
                 (counted(results.runs.len(), "run")) @if missing > 0 { ", and " (missing) " not yet run" }
                 " · ranked by the least " (by.name())
             }
@@ -84,6 +90,25 @@ fn answer(manifest: &Manifest, comparison: &Comparison, rankings: &[Ranking]) ->
                 (standing(index, manifest, ranking))
             }
             (left_out(first.len(), rankings.len(), "rankings are charted", "The others are in the table."))
+        }
+    }
+}
+
+/// The cautions of a study of many models, and each model's own ranking folded away.
+fn suite_answer(manifest: &Manifest, comparison: &Comparison, rankings: &[Ranking]) -> Markup {
+    html! {
+        section #models {
+            @for caution in comparison.cautions.iter().take(MOST_NOTES) { p.caution { (prose(caution)) } }
+            details {
+                summary { "Each model's ranking, and who is out and why" }
+                @for (index, ranking) in rankings.iter().enumerate() {
+                    details {
+                        summary { (name(&ranking.model)) ": " (conclusion(ranking, comparison.by)) }
+                        (standing(index, manifest, ranking))
+                    }
+                }
+            }
+            (left_out(rankings.len(), comparison.rankings.len(), "models are on this page", IN_FILES))
         }
     }
 }
@@ -190,30 +215,6 @@ fn settings(manifest: &Manifest, rankings: &[Ranking], by: Metric) -> Markup {
                 "Beside a reason stand the replicates that gave it."
             }
             (left_out(rows.len(), manifest.pairs.len(), "results are in the table", &format!("{HOW_CHOSEN} {IN_FILES}")))
-        }
-    }
-}
-
-fn overall(settings: &[Overall]) -> Markup {
-    const MOST: usize = 200;
-    let body = html! {
-        @for setting in settings.iter().take(MOST) {
-            tr {
-                td.text.setting { (name(&setting.setting)) }
-                @let mean = setting.geometric_mean.unwrap_or(f64::NAN);
-                (number(mean, setting.geometric_mean.map_or(UNDEFINED.into(), |mean| with_interval(mean, setting.interval))))
-                @for count in [setting.wins, setting.ties, setting.passes, setting.warnings, setting.failures, setting.absent] {
-                    (number(count as f64, count.to_string()))
-                }
-            }
-        }
-    };
-    html! {
-        section #overall {
-            header { h2 { "Over all models" } }
-            (table("overall-table", &["<Setting", "Relative efficiency (95%)", "Wins", "Ties", "Pass", "Warn", "Fail", "Absent"], body))
-            p.note { "The geometric mean of a setting's efficiency relative to each model's first, over the models on which it is ranked. A setting that is absent from a model has none." }
-            (left_out(MOST, settings.len(), "settings are listed", IN_FILES))
         }
     }
 }

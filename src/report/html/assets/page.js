@@ -78,12 +78,20 @@ function studyPage(study) {
     }
     if (own) cell.prepend(svg('svg', { width: 10, height: 10, 'aria-hidden': true }, marker(5, 5, own.setting.look)));
   }
-  return () => {
-    for (const parent of document.querySelectorAll('.ranking')) {
+  const drawRankings = (within) => {
+    // What is folded away has no width, and is drawn when it is opened.
+    for (const parent of [...within.querySelectorAll('.ranking')].filter((own) => !own.closest('details:not([open])'))) {
       parent.replaceChildren();
       addRanking(parent, study.models[parent.dataset.model], study.metric);
       parent.hidden = !parent.firstChild;
     }
+  };
+  document.querySelectorAll('#models details:has(.ranking)').forEach((fold) => (fold.ontoggle = () => drawRankings(fold)));
+  return () => {
+    const overall = document.getElementById('overall-chart');
+    overall?.replaceChildren();
+    if (overall) addOverall(overall, study);
+    drawRankings(document);
     drawModel(model);
   };
 }

@@ -68,3 +68,45 @@ function addRanking(parent, model, metric) {
     return { nodes, height: bottom + 40 };
   });
 }
+
+/** The settings over all models: a faint dot for each model, and the geometric mean with its interval. */
+function addOverall(parent, study) {
+  const rows = study.overall.slice(0, MOST_RANKED);
+  if (!rows.some((row) => row.ratios.length)) return;
+  const caption = 'Each faint dot is a model on which the setting is ranked. Bars are 95% intervals of the geometric mean.' +
+    (study.overall.length > rows.length ? ` The first ${rows.length} settings.` : '');
+  addFigure(parent, { name: 'all models', caption }, (width, targets) => {
+    const longest = Math.min(0.36 * width, Math.max(...rows.map((row) => textWidth(row.label, 12))));
+    const [top, step] = [22, rows.length > 8 ? 24 : 32];
+    const bottom = top + step * rows.length + 4;
+    const axis = { label: `${study.metric} relative to each model's first`, log: true, include: [0.7, 1.2], format: (value) => `${amount(value)}×` };
+    const ends = extent(axis, rows.flatMap((row) => row.ratios.map(([, ratio]) => ratio)));
+    const x = scale(axis, ends, longest + 16, width - 64);
+    const drawRow = (row, index) => {
+      const y = top + step * (index + 0.5);
+      const own = study.settings[row.setting]?.look ?? { colour: 'var(--muted)' };
+      const spots = row.ratios.map(([model, ratio]) => {
+        const [cx, cy] = [x(ratio), y + ((model % 5) - 2) * 3];
+        targets.push([cx, cy, () => [row.label, study.models[model].label, `Ratio ${significant(ratio)}`]]);
+        return svg('circle', { cx, cy, r: 2.2 });
+      });
+      if (row.mean) targets.push([x(row.mean), y, () => [row.label, `Geometric mean ${significant(row.mean)}`]]);
+      const [low, high] = (row.interval ?? []).map(x);
+      return svg('g', {},
+        label(0, y + 4, fit(row.label, longest, 12), { size: 12, colour: 'var(--ink)' }),
+        stroke(`M${round(x.from)} ${y}H${round(x.to)}`, { colour: 'var(--grid)', width: 1 }),
+        svg('g', { fill: own.colour, 'fill-opacity': 0.35 }, spots),
+        low < high && stroke(`M${low} ${y}H${high}M${low} ${y - 5}v10M${high} ${y - 5}v10`, own),
+        row.mean && marker(x(row.mean), y, { ...own, size: 1.4 }),
+        label(width - 1, y + 4, `${row.ratios.length} of ${study.models.length}`, { anchor: 'end', size: 12, colour: 'var(--ink)' }),
+      );
+    };
+    const nodes = [
+      label(width - 1, 12, 'Ranked on', { anchor: 'end', colour: 'var(--muted)' }),
+      stroke(`M${x(1)} ${top}V${bottom}`, GUIDE),
+      ...rows.map(drawRow),
+      drawXAxis(axis, ends, x, bottom),
+    ];
+    return { nodes, height: bottom + 40 };
+  });
+}

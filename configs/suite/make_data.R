@@ -1,0 +1,38 @@
+# Simulates the data of the programs in this folder. Run it here: Rscript make_data.R
+set.seed(1)
+save_json <- function(name, ...) jsonlite::write_json(list(...), paste0(name, ".json"), auto_unbox = TRUE, digits = 2)
+correlated <- function(rows, columns, rho) matrix(rnorm(rows * columns), rows) %*% chol(rho^abs(outer(1:columns, 1:columns, "-")))
+
+x <- sweep(correlated(100, 3, 0.7) + 4, 2, c(1, 10, 0.5), "*")
+save_json("linear", N = 100, K = 3, X = x, y = rnorm(100, 5 + x %*% c(1, -0.2, 3), 2))
+x <- correlated(200, 8, 0.8)
+save_json("logistic", N = 200, K = 8, X = x, y = rbinom(200, 1, plogis(x %*% rnorm(8, 0, 0.5))))
+x <- rnorm(100, 2)
+save_json("robust", N = 100, x = x, y = 1 + 0.5 * x + rt(100, 3))
+x <- correlated(80, 3, 0.5)
+exposure <- runif(80, 0, 2)
+save_json("counts", N = 80, K = 3, X = x, log_exposure = exposure, y = rnbinom(80, 3, mu = exp(1 + exposure + x %*% c(0.4, -0.3, 0))))
+x <- correlated(100, 2, 0.3)
+odds <- exp(x %*% cbind(0, matrix(rnorm(6), 2)))
+save_json("choice", N = 100, K = 2, C = 4, X = x, y = apply(odds, 1, function(own) sample(4, 1, prob = own)))
+
+x <- rnorm(100)
+time <- 0.01 + rweibull(100, 1.5, exp(1 + 0.5 * x))
+seen <- time < 4
+save_json("survival", N = sum(seen), M = sum(!seen), x = x[seen], time = time[seen], x_censored = x[!seen], time_censored = rep(4, sum(!seen)))
+age <- sort(runif(40, 0, 12))
+save_json("growth", N = 40, age = age, size = rnorm(40, 3 * (1 - 0.7 * exp(-0.3 * age)), 0.1))
+
+save_json("autoregression", T = 200, P = 5, y = 3 + as.numeric(arima.sim(list(ar = c(0.7, 0.4, -0.2)), 200)))
+save_json("trend", T = 60, y = rnorm(60, cumsum(rnorm(60))), noise = 1)
+save_json("regimes", T = 80, y = rnorm(80, ifelse(cumsum(runif(80) < 0.15) %% 2 == 0, -1.5, 1.5)))
+
+trials <- sample(20:80, 30)
+save_json("rates", J = 30, trials = trials, successes = rbinom(30, trials, rbeta(30, 4, 10)))
+games <- subset(expand.grid(home = 1:16, away = 1:16), home != away)
+ability <- rnorm(16)
+save_json("league", N = 240, J = 16, home = games$home, away = games$away, won = rbinom(240, 1, plogis(0.3 + ability[games$home] - ability[games$away])))
+save_json("covariance", N = 40, K = 4, y = sweep(correlated(40, 4, 0.7), 2, c(1, 2, 5, 0.5), "*"))
+save_json("shares", C = 20, y = as.numeric(rmultinom(1, 500, 0.8^(1:20))))
+x <- rnorm(80)
+save_json("zero_inflated", N = 80, x = x, y = rpois(80, exp(1 + 0.5 * x)) * rbinom(80, 1, 0.7))
