@@ -51,6 +51,7 @@ pub(crate) struct Planned {
 }
 
 /// Keeps a model in memory from when it is first loaded until this is dropped.
+#[derive(Clone, Default)]
 pub(crate) struct Lease(Option<Arc<dyn Hold>>);
 
 impl Lease {

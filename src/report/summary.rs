@@ -255,7 +255,7 @@ pub fn write(
     let models = manifest
         .models
         .iter()
-        .map(|model| serde_json::json!({ "model": model.label, "kind": model.kind, "posterior": model.posterior, "notes": model.description.notes }));
+        .map(|model| serde_json::json!({ "model": model.label, "kind": model.kind, "engine": model.description.engine, "posterior": model.posterior, "notes": model.description.notes }));
     write!(json, "\n],\n\"missing\":{},\n\"models\":{},\n", Value::from_iter(missing), Value::from_iter(models))?;
     // The comparison's fields continue the same object.
     json.write_all(&serde_json::to_vec(comparison)?[1..])?;

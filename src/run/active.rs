@@ -61,7 +61,7 @@ pub struct ActiveRun {
     /// One for each task that takes chains in turn.
     workers: Vec<Worker>,
     saved_chains: Option<SavedChains>,
-    lease: Lease,
+    lease: Mutex<Lease>,
     next_chain: AtomicUsize,
     finished_chains: AtomicUsize,
     state: Mutex<State>,
@@ -98,7 +98,7 @@ impl ActiveRun {
     pub fn new(plan: Arc<Plan>, run: Run, threads: usize, shared: &Arc<Shared>, ends: Sender<(Run, End)>) -> Self {
         Self {
             memory: plan.memory(run, threads, shared.options.recording()),
-            lease: plan.study.models[run.model].planned.lease(),
+            lease: plan.study.models[run.model].planned.lease().into(),
             plan,
             run,
             shared: shared.clone(),
@@ -270,7 +270,8 @@ impl ActiveRun {
 
     fn sample(&self, chain: usize, worker: &Worker, scratch: &Path) -> Result<(Sampled, Duration)> {
         // Loading is no part of the chain's time.
-        self.lease.load()?;
+        let lease = lock(&self.lease).clone();
+        lease.load()?;
         let start = Instant::now();
         *lock(&worker.running) = Some((chain, start));
         let sampled = self.plan.sample_in(scratch, self.run, chain, self.recording(), &worker.control);
@@ -359,6 +360,7 @@ impl ActiveRun {
 
     /// Tells the scheduler that the run is `finished`, or else why it stopped.
     fn end(&self, finished: Option<End>) {
+        *lock(&self.lease) = Lease::default();
         let stop = std::mem::take(&mut *lock(&self.state)).stop;
         let end = finished.unwrap_or_else(|| match stop {
             None => End::Interrupted,

@@ -20,15 +20,19 @@ pub fn has_random_data(text: &str) -> bool {
     blocks(text).iter().any(|block| block.name == "transformed data" && block.code.contains("_rng"))
 }
 
+/// The length of the comment, string or `#include` that starts `text`, if one does.
+pub fn hidden(text: &str) -> Option<usize> {
+    [("//", "\n"), ("#", "\n"), ("/*", "*/"), ("\"", "\"")].into_iter().find_map(|(open, close)| {
+        let length = text.strip_prefix(open)?.find(close);
+        Some(length.map_or(text.len(), |length| open.len() + length + close.len()))
+    })
+}
+
 fn blocks(text: &str) -> Vec<Block> {
     let (mut blocks, mut depth, mut at) = (Vec::<Block>::new(), 0, 0);
     let (mut heading, mut start) = (String::new(), None);
     while let Some(next) = text[at..].chars().next() {
-        let rest = &text[at..];
-        let skipped = [("//", "\n"), ("#", "\n"), ("/*", "*/"), ("\"", "\"")].into_iter().find_map(|(open, close)| {
-            let length = rest.strip_prefix(open)?.find(close);
-            Some(length.map_or(rest.len(), |length| open.len() + length + close.len()))
-        });
+        let skipped = hidden(&text[at..]);
         match (if skipped.is_some() { ' ' } else { next }, depth) {
             ('{', 0) => {
                 let name = Vec::from_iter(std::mem::take(&mut heading).split_whitespace()).join(" ");

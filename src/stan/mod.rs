@@ -8,6 +8,7 @@ pub mod kind;
 mod library;
 mod loaded;
 mod model;
+mod old_arrays;
 pub mod posteriordb;
 mod program;
 pub mod sampler;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::blocks;
+use super::{blocks, old_arrays};
 use crate::model::Context;
 use crate::support::error::{Error, Result};
 use crate::support::files::Snapshot;
@@ -13,8 +13,10 @@ use crate::support::files::Snapshot;
 pub struct StanProgram {
     pub(crate) path: PathBuf,
     pub(crate) content: blake3::Hash,
-    /// Its own text, without what it includes.
+    /// Its own text, without what it includes, and with arrays in today's syntax.
     pub(crate) text: String,
+    /// Whether that differs from the file's.
+    pub(crate) is_rewritten: bool,
     /// Whether its `transformed data` may depend on the seed.
     pub(crate) has_random_data: bool,
     files: Vec<Snapshot>,
@@ -40,8 +42,9 @@ impl StanProgram {
         }
         // An included file may stand in any block.
         let has_random_data = blocks::has_random_data(&texts[0]) || texts[1..].iter().any(|text| text.contains("_rng"));
-        let (path, text) = (context.folder().join(path), texts.swap_remove(0));
-        Ok(Self { path, content: hasher.finalize(), text, has_random_data, files })
+        let (path, text) = (context.folder().join(path), old_arrays::rewrite(&texts[0]));
+        let is_rewritten = text != texts[0];
+        Ok(Self { path, content: hasher.finalize(), text, is_rewritten, has_random_data, files })
     }
 
     /// Refuses a program that is no longer what was read, whose build would be cached under the wrong hash.

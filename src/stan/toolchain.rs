@@ -164,7 +164,12 @@ impl Toolchain {
         stanc.current_dir(Path::new(".").join(program.path.parent().unwrap_or(Path::new(""))));
         stanc.args(["--name=program", "--include-paths=."]).arg(format!("--o={}/model.hpp", folder.display()));
         stanc.args(product.is_optimized.then_some("--O1"));
-        stanc.arg(Path::new(".").join(program.path.file_name().unwrap_or_default()));
+        let source = if program.is_rewritten { folder } else { Path::new(".") };
+        let source = source.join(program.path.file_name().unwrap_or_default());
+        if program.is_rewritten {
+            fs::write(&source, &program.text).map_err(|cause| Error::io("write", &source, cause))?;
+        }
+        stanc.arg(source);
         succeed(&mut stanc, "Stan's compiler")
     }
 

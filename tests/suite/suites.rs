@@ -109,12 +109,11 @@ fn a_suite_is_loaded_one_model_at_a_time_and_shown_by_setting() {
     let mut run = command(&sandbox, &["run", "--threads=1", "--out=out"], named(json!("*")));
     let text = finish(run.env("MOCK_LOG", "log")).expect(0).stdout;
     let log = sandbox.read("log");
-    // The next run may start before the last is cleared away.
     let alive = log.chars().scan(0, |alive, mark| {
         *alive += if mark == '+' { 1 } else { -1 };
         Some(*alive)
     });
-    assert!(alive.max() <= Some(3) && log.matches('+').count() <= 8 * 3, "{log}");
+    assert!(alive.max() == Some(1) && log.matches('+').count() <= 8 * 3, "{log}");
     assert!(text.starts_with("8 models on stanli build") && text.contains('█') && !text.contains("R-hat  "), "{text}");
     let page = sandbox.read("out/report.html");
     assert!(page.find("id=\"overall-table\"").unwrap() < page.find("<article>").unwrap());
