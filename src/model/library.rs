@@ -9,6 +9,8 @@ pub struct Library<'a> {
     pub path: &'a Path,
     /// A `"key": value` that it needs among the data, if it needs one.
     pub member: Option<&'a str>,
+    /// A C++ runtime that a process must load before any other, as the system's may be too old for the library.
+    pub runtime: Option<&'a Path>,
 }
 
 impl Library<'_> {

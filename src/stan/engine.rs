@@ -123,8 +123,14 @@ impl Request<'_> {
             .map(|(through, text)| Ok((through, translate(text)?)))
             .collect::<Result<_, _>>()?;
         program.require_unchanged().map_err(Refusal::Mistake)?;
-        let code =
-            Arc::new(Code { library: stanli.path.clone(), member, shortened, reported, suspect: suspect.clone() });
+        let code = Arc::new(Code {
+            library: stanli.path.clone(),
+            runtime: None,
+            member,
+            shortened,
+            reported,
+            suspect: suspect.clone(),
+        });
         let loaded = Loaded::new(&code, data).map_err(|said| match is_about_data(&said.to_string()) {
             true => Refusal::Mistake(refused_data(said)),
             false => Refusal::Unable(Error::new(format!("stanli cannot take the program: {}", first_line(&said)))),
@@ -139,7 +145,13 @@ impl Request<'_> {
         let (cmdstan, product) =
             (Toolchain::find(context)?, Product { is_library: true, is_optimized: self.is_optimized });
         let library = cmdstan.build(self.program, product, |message| context.announce(message));
-        let built = load_library(library.map_err(|error| error.at("program"))?, data, self.reported, self.suspect)?;
+        let built = load_library(
+            library.map_err(|error| error.at("program"))?,
+            cmdstan.runtime(),
+            data,
+            self.reported,
+            self.suspect,
+        )?;
         Ok(Built { chosen: Chosen { name: Some(cmdstan.name()), stanli: None, note }, ..built })
     }
 
@@ -159,10 +171,17 @@ impl Request<'_> {
     }
 }
 
-/// Loads a `library` that holds its program.
-pub fn load_library(library: PathBuf, data: &str, reported: Through, suspect: &Suspect) -> Result<Built> {
+/// Loads a `library` that holds its program, and may have a `runtime` of its own.
+pub fn load_library(
+    library: PathBuf,
+    runtime: Option<PathBuf>,
+    data: &str,
+    reported: Through,
+    suspect: &Suspect,
+) -> Result<Built> {
     super::library::check(&library, suspect)?;
-    let code = Arc::new(Code { library, member: None, shortened: Vec::new(), reported, suspect: suspect.clone() });
+    let code =
+        Arc::new(Code { library, runtime, member: None, shortened: Vec::new(), reported, suspect: suspect.clone() });
     let loaded = Loaded::new(&code, data).map_err(refused_data)?;
     loaded.instance.require_threads().map_err(|error| error.in_file(&code.library))?;
     Ok(Built { code, loaded, chosen: Chosen::default() })

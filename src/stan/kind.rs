@@ -132,7 +132,7 @@ pub fn plan(options: &Options, data: Input, context: &mut Context) -> Result<Pla
     }
     let Built { code, loaded, chosen } = match request {
         Some(request) => request.build(&data.read()?, context)?,
-        None => engine::load_library(library, &data.read()?, reported, suspect)?,
+        None => engine::load_library(library, None, &data.read()?, reported, suspect)?,
     };
     let outline = Outline { names: loaded.names(), chosen };
     if last.as_ref() != Some(&outline) {

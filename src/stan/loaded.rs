@@ -18,6 +18,8 @@ use crate::support::error::Result;
 #[derive(Debug)]
 pub struct Code {
     pub library: PathBuf,
+    /// The C++ runtime that it was built for, if that is not the system's.
+    pub runtime: Option<PathBuf>,
     /// The program, where the library is stanli's and takes it among the data.
     pub member: Option<String>,
     /// The same up to the end of an earlier block. stanli computes every block whichever is asked for, so with
@@ -29,7 +31,7 @@ pub struct Code {
 
 impl Code {
     pub fn as_library(&self) -> Library<'_> {
-        Library { path: &self.library, member: self.member.as_deref() }
+        Library { path: &self.library, member: self.member.as_deref(), runtime: self.runtime.as_deref() }
     }
 
     fn instance(&self, member: Option<&str>, data: &str) -> Result<Instance> {

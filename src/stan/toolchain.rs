@@ -111,6 +111,11 @@ impl Toolchain {
         self.version.as_ref().map_or("CmdStan".into(), |(_, version)| format!("CmdStan {version}"))
     }
 
+    /// The C++ runtime of its conda environment, if it has one.
+    pub fn runtime(&self) -> Option<PathBuf> {
+        Some(find::conda(&self.root)?.0.join("lib/libstdc++.so.6")).filter(|path| path.is_file())
+    }
+
     /// Whether it is from before 2.35, whose generator has only 16,384 streams for one seed.
     pub fn has_old_generator(&self) -> bool {
         self.version.as_ref().is_some_and(|(numbers, _)| *numbers < [2, 35])

@@ -144,6 +144,11 @@ impl Sampler for OutsideCommand {
             file => exchange.path(&format!("{file}.json")).display().to_string(),
         })?;
         let mut command = std::process::Command::new(self.program(&arguments[0])?);
+        if let Some(runtime) = library.and_then(|library| library.runtime) {
+            let mut preloaded = runtime.as_os_str().to_owned();
+            preloaded.extend(std::env::var_os("LD_PRELOAD").into_iter().flat_map(|others| [":".into(), others]));
+            command.env("LD_PRELOAD", preloaded);
+        }
         let (mut sampled, _) =
             exchange.sample(command.args(&arguments[1..]).current_dir(&self.folder), |_| Ok(None))?;
         if let Ok(text) = std::fs::read(exchange.path("stats.json")) {
