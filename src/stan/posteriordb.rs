@@ -83,8 +83,6 @@ pub fn build(options: &Options, context: &mut Context) -> Result<Planned> {
     }
     Ok(plan(&database, name, options, context).unwrap_or_else(|error| {
         let error = Error::new(format!("the model does not load: {error}"));
-        // Another cause is another outcome, which must not be reused.
-        context.depend_on(error.to_string());
         if !context.may_execute() {
             context.add_note(error.to_string());
         }
