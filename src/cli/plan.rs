@@ -10,7 +10,7 @@ use crate::sampler::Recording;
 use crate::store::RunId;
 use crate::study::Registry;
 use crate::support::error::Result;
-use crate::support::text::{UNDEFINED, bytes, counted};
+use crate::support::text::{UNDEFINED, bytes, counted, listed};
 use crate::verdict::Verdict;
 
 const MOST_ROWS: usize = 200;
@@ -122,10 +122,14 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     if manifest.pairs.iter().any(|pair| pair.lengths.is_none() && pair.not_applicable.is_none()) {
         notes += &paragraph("- ", "Where the study gives no `draws`, a setting that needs more is run longer.", width);
     }
-    for model in manifest.models.iter().take(MOST_ROWS) {
-        notes.extend(
-            model.description.notes.iter().map(|note| paragraph("- ", &format!("{}: {note}", model.label), width)),
-        );
+    // The models of a suite say the same things.
+    let mut said = indexmap::IndexMap::<&String, Vec<&String>>::new();
+    for model in &manifest.models {
+        model.description.notes.iter().for_each(|note| said.entry(note).or_default().push(&model.label));
+    }
+    for (note, labels) in said.iter().take(MOST_ROWS) {
+        let who = if let [only] = labels[..] { only.clone() } else { listed(labels) };
+        notes += &paragraph("- ", &format!("{who}: {note}"), width);
     }
     let total = format!(
         "{}: {}, with a peak memory of about {} on {}.",
