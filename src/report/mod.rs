@@ -6,6 +6,7 @@ pub(crate) mod html;
 pub(crate) mod markdown;
 mod rankings;
 mod sheet;
+mod suite;
 pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod terminal;
