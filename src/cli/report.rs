@@ -9,7 +9,7 @@ use super::{Exit, output};
 use crate::benchmark::on_threads;
 use crate::ranking::Comparison;
 use crate::report::table::paragraph;
-use crate::report::{SUMMARY, markdown, summary, terminal, write_files};
+use crate::report::{SUMMARY, markdown, paper, summary, terminal, write_files};
 use crate::store::{Folder, Results, Status};
 use crate::support::error::Result;
 use crate::support::text::printable;
@@ -39,6 +39,12 @@ pub struct Presentation {
     /// Print the rankings as Markdown, for a pull request
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
+    /// Print a table of models by settings in LaTeX
+    #[arg(long, conflicts_with_all = ["json", "markdown"])]
+    latex: bool,
+    /// Also print the other measures of efficiency, every reason, and the winner's estimates
+    #[arg(long, short)]
+    verbose: bool,
     /// Exit with status 1 unless every setting passes
     #[arg(long)]
     strict: bool,
@@ -73,11 +79,13 @@ impl Presentation {
             comparison.cautions.iter().chain(&place).for_each(|line| output::tell(line));
         } else if self.json {
             print_summary(results, comparison)?;
-        } else if self.markdown {
-            output::print(&markdown::comparison(&results.manifest, comparison))?;
+        } else if self.markdown || self.latex {
+            let write = if self.latex { paper::latex } else { markdown::comparison };
+            output::print(&write(&results.manifest, comparison))?;
             place.iter().for_each(|place| output::tell(place));
         } else {
-            output::print(&terminal::comparison(&results.manifest, comparison, output::width()))?;
+            let layout = terminal::Layout { width: output::width(), is_verbose: self.verbose };
+            output::print(&terminal::comparison(&results.manifest, comparison, layout))?;
             // Not wrapped, so that the path can be copied.
             place.iter().try_for_each(|place| output::print(&format!("\n{place}\n")))?;
         }

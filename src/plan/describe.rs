@@ -52,6 +52,7 @@ fn setting_info(setting: &Setting) -> SettingInfo {
         [("kind".into(), Value::from(entry.kind.clone()))].into_iter().chain(entry.values.clone()).collect();
     SettingInfo {
         label: entry.label.clone(),
+        spelled: entry.spelled.clone(),
         name: entry.name.clone(),
         entry: entry.place.clone(),
         key: setting_key(setting, &entry.init),

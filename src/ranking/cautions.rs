@@ -23,12 +23,14 @@ pub fn cautions(results: &Results, rankings: &[Ranking], by: Metric) -> Vec<Stri
     let rows = Vec::from_iter(rankings.iter().flat_map(|ranking| &ranking.settings));
     let mut cautions = unchecked(&rows);
     cautions.extend(about_settings(results, &rows, by));
-    let notes = rows
-        .iter()
-        .flat_map(|row| measures(results, row).flat_map(|own| &own.notes).map(move |note| (&row.setting, note)));
-    cautions.extend(
-        BTreeSet::from_iter(notes).into_iter().take(MOST_NOTES).map(|(setting, note)| format!("`{setting}`: {note}")),
-    );
+    let mut notes = IndexMap::<&String, IndexSet<&String>>::new();
+    for row in &rows {
+        measures(results, row)
+            .flat_map(|own| &own.notes)
+            .for_each(|note| _ = notes.entry(note).or_default().insert(&row.setting));
+    }
+    let say = |(note, settings): (&String, IndexSet<&String>)| format!("{}: {note}", listed(&Vec::from_iter(settings)));
+    cautions.extend(notes.into_iter().take(MOST_NOTES).map(say));
     if by.is_timed() {
         cautions.extend(mixed_engines(&results.manifest, rankings));
         cautions.extend(mixed_times(results, rankings));

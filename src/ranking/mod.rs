@@ -6,6 +6,7 @@ mod changes;
 mod conclusion;
 mod disagreement;
 mod efficiency;
+mod estimates;
 mod metric;
 mod order;
 mod overall;
@@ -16,6 +17,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub use changes::{Change, Changes, Gate, Outcome};
+pub use estimates::Estimate;
 pub use metric::Metric;
 pub use order::Ranking;
 pub use overall::Overall;

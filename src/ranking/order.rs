@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::efficiency::Efficiency;
+use super::estimates::{Estimate, estimates};
 use super::{ALPHA, Metric, Row, disagreement};
 use crate::store::Results;
 use crate::support::error::Result;
@@ -27,6 +28,8 @@ pub struct Ranking {
     pub ratio_to: Option<String>,
     /// Whether settings that look converged disagree on the posterior.
     pub disagreement: bool,
+    /// What the winner's replicates say of its first variables.
+    pub estimates: Vec<Estimate>,
     /// Passing settings by efficiency, then those with warnings, then those without a rank.
     pub settings: Vec<Row>,
     /// How often each comparison with the first may err, so that all of them together do so in 5% of rankings.
@@ -50,10 +53,23 @@ impl Ranking {
 
         let model = first.posterior.clone().unwrap_or_else(|| first.label.clone());
         let (winner, leaders, conclusion, ratio_to) = (None, Vec::new(), String::new(), None);
-        let mut ranking =
-            Self { model, models, winner, leaders, conclusion, ratio_to, disagreement, settings: rows, alpha: ALPHA };
+        let mut ranking = Self {
+            model,
+            models,
+            winner,
+            leaders,
+            conclusion,
+            ratio_to,
+            disagreement,
+            estimates: Vec::new(),
+            settings: rows,
+            alpha: ALPHA,
+        };
         ranking.rank();
         ranking.add_ratios(|row| Some(manifest.pairs[row.pair].setting) == manifest.baseline);
+        if ranking.winner.is_some() {
+            ranking.estimates = estimates(results, &manifest.pairs[ranking.settings[0].pair])?;
+        }
         ranking.conclusion = ranking.conclude(by, str::to_string);
         Ok(ranking)
     }
@@ -66,12 +82,14 @@ impl Ranking {
         let chances =
             Vec::from_iter(contestants.iter().map(|row| row.estimate.map_or(f64::NAN, |own| own.over(first).chance())));
         self.alpha = alpha_among(&chances[1..]);
-        let has_winner = contestants[0].verdict == Some(Verdict::Pass) && !self.disagreement;
+        let best_verdict = contestants[0].verdict;
+        let has_winner = best_verdict == Some(Verdict::Pass) && !self.disagreement;
         for (index, (row, chance)) in contestants.iter_mut().zip(chances).enumerate() {
             row.rank = Some(index + 1);
-            row.tied_with_winner =
-                if index == 0 { Some(true) } else { (!chance.is_nan()).then_some(chance >= self.alpha) };
-            if has_winner && row.verdict == Some(Verdict::Pass) && row.tied_with_winner == Some(true) {
+            // A setting with a warning is no equal of one that passes, however fast it is.
+            let is_tied = chance >= self.alpha && row.verdict == best_verdict;
+            row.tied_with_winner = if index == 0 { Some(true) } else { (!chance.is_nan()).then_some(is_tied) };
+            if has_winner && row.tied_with_winner == Some(true) {
                 self.leaders.push(row.setting.clone());
             }
         }

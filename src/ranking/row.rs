@@ -255,6 +255,11 @@ impl Row {
         self.standing.findings.push(finding);
     }
 
+    /// What warm-up tunes: for a Hamiltonian sampler the probability of acceptance, and else the share of moves.
+    pub fn acceptance(&self) -> f64 {
+        if self.divergences.is_some() && !self.accept_prob.is_nan() { self.accept_prob } else { self.acceptance_rate }
+    }
+
     /// The 95% interval of its efficiency, given two or more replicates.
     pub fn interval(&self) -> Option<[f64; 2]> {
         self.estimate?.interval(super::ALPHA)

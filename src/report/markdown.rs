@@ -1,6 +1,7 @@
 //! A study's rankings as Markdown for a pull request.
 
-use super::terminal::{length, troubles};
+use super::paper::{self, Cell};
+use super::phrases::{length, troubles};
 use crate::ranking::{Comparison, Metric, Ranking, Row};
 use crate::store::Manifest;
 use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable, with_interval};
@@ -13,10 +14,28 @@ const MOST_TROUBLES: usize = 5;
 /// Each model's conclusion, table and troubles, in GitHub's dialect.
 pub fn comparison(manifest: &Manifest, comparison: &Comparison) -> String {
     let mut blocks = vec![format!("## {}", escaped(&manifest.name))];
+    if comparison.rankings.len() > 1 {
+        blocks.extend([models_by_settings(manifest, comparison), format!("{}.", paper::caption(comparison))]);
+    }
     blocks.extend(comparison.rankings.iter().take(MOST_MODELS).flat_map(|ranking| section(ranking, comparison.by)));
     blocks.extend(left_out(comparison.rankings.len(), MOST_MODELS, "more model"));
     blocks.extend(comparison.cautions.iter().map(|caution| format!("> Note: {}", escaped(caution))));
     blocks.join("\n\n") + "\n"
+}
+
+fn models_by_settings(manifest: &Manifest, comparison: &Comparison) -> String {
+    let written = |cell: Cell| match cell {
+        Cell::Name(name) => escaped(name),
+        Cell::Text(text) => text,
+        Cell::Leader(text) => format!("**{text}**"),
+        Cell::Warned(text) => format!("{text} †"),
+    };
+    let table = paper::table(manifest, comparison);
+    let rule = format!("|:--|{}", "--:|".repeat(table[0].len() - 1));
+    let line = |row: Vec<Cell>| format!("| {} |", Vec::from_iter(row.into_iter().map(written)).join(" | "));
+    let mut lines = Vec::from_iter(table.into_iter().map(line));
+    lines.insert(1, rule);
+    lines.join("\n")
 }
 
 fn section(ranking: &Ranking, by: Metric) -> Vec<String> {
@@ -48,13 +67,13 @@ fn line(row: &Row) -> String {
     let cells = [
         row.rank.map_or(UNDEFINED.into(), |rank| rank.to_string()),
         escaped(&row.setting) + if row.control { " (control)" } else { "" },
-        row.word().into(),
+        row.words(),
         amount(row.efficiency.unwrap_or(f64::NAN)),
         row.ratio.map_or(UNDEFINED.into(), |ratio| with_interval(ratio, row.ratio_interval)),
         fixed(row.rhat, 3),
         amount(row.min_ess),
         length(row),
-        fixed(row.acceptance_rate, 3),
+        fixed(row.acceptance(), 3),
         duration(row.cpu_seconds),
     ];
     format!("| {} |", cells.join(" | "))

@@ -4,6 +4,8 @@ pub(crate) mod diagnosis;
 mod files;
 pub(crate) mod html;
 pub(crate) mod markdown;
+pub(crate) mod paper;
+mod phrases;
 mod rankings;
 mod sheet;
 mod suite;

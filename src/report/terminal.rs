@@ -1,34 +1,53 @@
-//! A study's rankings as text for a terminal.
-
-use std::collections::BTreeSet;
+//! A study's rankings as text for a terminal: the answer, one table, and who is out and why.
 
 use console::style;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
-use super::suite::{self, on_engines};
+use super::phrases::{burn_ins, length, model_notes, needs, rhat, rhat_title, subtitle, troubles};
+use super::suite;
 use super::table::{ALWAYS, Column, Table, paragraph};
-use crate::measure::{BurnIn, CrossSection};
-use crate::ranking::{Comparison, Metric, Ranking, Row};
-use crate::store::Manifest;
+use crate::ranking::{Comparison, Estimate, Metric, Ranking, Row};
+use crate::store::{Manifest, SettingInfo};
 use crate::support::text::{UNDEFINED, amount, counted, duration, fixed, significant, with_interval};
-use crate::verdict::{Basis, Verdict};
+use crate::verdict::{Cause, Verdict};
 
-/// More rows than these are counted and left to the files.
-const MOST_ROWS: usize = 40;
 const MOST_MODELS: usize = 20;
-const MOST_REASONS: usize = 8;
+/// Further swept values stay in the settings' names.
+const MOST_SWEPT_COLUMNS: usize = 3;
 
-/// The whole comparison in lines of at most `width` columns.
-pub fn comparison(manifest: &Manifest, comparison: &Comparison, width: usize) -> String {
-    let mut sections = if suite::is_suite(comparison) {
+/// How much is shown. The rest is counted and left to the files.
+#[derive(Debug, Clone, Copy)]
+pub struct Layout {
+    pub width: usize,
+    pub is_verbose: bool,
+}
+
+impl Layout {
+    fn most_rows(self) -> usize {
+        if self.is_verbose { 200 } else { 20 }
+    }
+
+    fn most_troubles(self) -> usize {
+        if self.is_verbose { 20 } else { 3 }
+    }
+
+    fn say(self, text: &str) -> String {
+        paragraph("", text, self.width)
+    }
+}
+
+/// The whole comparison.
+pub fn comparison(manifest: &Manifest, comparison: &Comparison, layout: Layout) -> String {
+    let width = layout.width;
+    let mut sections = if suite::is_suite(comparison) && !layout.is_verbose {
         suite::sections(manifest, comparison, width)
     } else {
-        let section = |ranking| model_section(manifest, ranking, comparison.by, width);
+        let section = |ranking| model_section(manifest, ranking, comparison.by, layout);
         let title = "All models (efficiency relative to each model's first, where ranked)";
         let overall = (!comparison.overall.is_empty()).then(|| suite::overall(title, &comparison.overall, width));
-        let others = comparison.rankings.len().saturating_sub(MOST_MODELS);
-        let others = (others > 0).then(|| format!("… and {} in summary.json\n", counted(others, "more model")));
-        comparison.rankings.iter().take(MOST_MODELS).map(section).chain(others).chain(overall).collect()
+        let most = if layout.is_verbose { usize::MAX } else { MOST_MODELS };
+        let others = Some(left_out(comparison.rankings.len(), most, "more model")).filter(|text| !text.is_empty());
+        comparison.rankings.iter().take(most).map(section).chain(others).chain(overall).collect()
     };
     if !comparison.cautions.is_empty() {
         sections.push(comparison.cautions.iter().map(|caution| paragraph("Note: ", caution, width)).collect());
@@ -36,163 +55,179 @@ pub fn comparison(manifest: &Manifest, comparison: &Comparison, width: usize) ->
     sections.join("\n")
 }
 
-/// What the models of `ranking` are, and what its settings were checked by.
-pub fn subtitle(manifest: &Manifest, ranking: &Ranking) -> String {
-    let first = &manifest.models[ranking.models[0]];
-    let what = if ranking.models.len() > 1 { counted(ranking.models.len(), "form") } else { first.kind.clone() };
-    let what = what + &on_engines(ranking.models.iter().map(|&model| &manifest.models[model]));
-    let bases = BTreeSet::from_iter(
-        ranking.settings.iter().flat_map(|row| &row.checked).filter(|&&basis| basis > Basis::Divergences),
-    );
-    let checked = match &Vec::from_iter(bases.into_iter().map(|basis| basis.words()))[..] {
-        [] => String::new(),
-        [only] => format!(", checked by {only}"),
-        [others @ .., last] => format!(", checked by {} and {last}", others.join(", ")),
-    };
-    format!("{what}, {}{checked}", counted(first.variables, "variable"))
-}
-
-/// What the models of `ranking` say of themselves, each thing once.
-pub fn model_notes<'a>(manifest: &'a Manifest, ranking: &Ranking) -> IndexSet<&'a String> {
-    ranking.models.iter().flat_map(|&model| &manifest.models[model].description.notes).collect()
-}
-
-fn model_section(manifest: &Manifest, ranking: &Ranking, by: Metric, width: usize) -> String {
-    let title = format!("{} ({})", ranking.model, subtitle(manifest, ranking));
-    let mut text = style(paragraph("", &title, width)).bold().to_string();
-    text.extend(model_notes(manifest, ranking).into_iter().map(|note| paragraph("  ", note, width)));
-    text += &table(ranking, by, width);
-    text += &ratios(ranking, width);
-    text += &format!("\n{}", style(paragraph("", &ranking.conclusion, width)).bold());
-    text.extend(
-        ranking
-            .settings
-            .first()
-            .filter(|row| row.rank.is_some())
-            .and_then(needs)
-            .map(|needs| paragraph("", &needs, width)),
-    );
-    let burn_ins = ranking.settings.iter().filter_map(|row| Some(burn_in(&row.setting, row.burn_in.as_ref()?)));
-    text.extend(burn_ins.take(MOST_REASONS).map(|line| paragraph("", &line, width)));
-    text + &reasons(ranking, width)
-}
-
-fn table(ranking: &Ranking, by: Metric, width: usize) -> String {
-    let mut table = Table::new(vec![
-        Column::values("#", 4),
-        Column::names("setting"),
-        Column::values("verdict", ALWAYS),
-        Column::values("R-hat", 8),
-        Column::values("ESS", 7),
-        Column::values("draws", 2),
-        Column::values("accept", 3),
-        Column::values("time", 6),
-        Column::values(by.title(), ALWAYS),
-    ]);
-    for row in ranking.settings.iter().take(MOST_ROWS) {
-        let cells = vec![
-            row.rank.map_or(UNDEFINED.into(), |rank| rank.to_string()),
-            if row.control { format!("{} (control)", row.setting) } else { row.setting.clone() },
-            row.words(),
-            fixed(row.rhat, if row.rhat < 10.0 { 3 } else { 0 }),
-            amount(row.min_ess),
-            length(row),
-            fixed(row.acceptance_rate, 3),
-            duration(row.cpu_seconds),
-            amount(row.efficiency.unwrap_or(f64::NAN)),
-        ];
-        table.push(cells, row.verdict.unwrap_or(Verdict::Pass));
+fn model_section(manifest: &Manifest, ranking: &Ranking, by: Metric, layout: Layout) -> String {
+    let mut answers =
+        Vec::from_iter(burn_ins(ranking).take(layout.most_troubles()).chain([ranking.conclusion.clone()]));
+    answers[0] = format!("{}: {}", ranking.model, answers[0]);
+    let mut text = style(String::from_iter(answers.iter().map(|answer| layout.say(answer)))).bold().to_string();
+    text += &paragraph("  ", &subtitle(manifest, ranking), layout.width);
+    text.extend(model_notes(manifest, ranking).into_iter().map(|note| paragraph("  ", note, layout.width)));
+    let names = Names::new(manifest, ranking);
+    text += &format!("\n{}", table(&names, by, layout));
+    if layout.is_verbose {
+        text += &other_measures(&names, layout);
     }
-    table.render(width) + &left_out(ranking.settings.len())
+    let first = ranking.settings.first().filter(|row| row.rank.is_some() && layout.is_verbose);
+    let rest = reasons(ranking, layout)
+        + &String::from_iter(first.and_then(needs).map(|needs| layout.say(&needs)))
+        + &estimates(&ranking.estimates, manifest.models[ranking.models[0]].variables, layout);
+    if rest.is_empty() { text } else { format!("{text}\n{rest}") }
 }
 
-/// The ranked settings against the first or the baseline, with the other measures of efficiency.
-fn ratios(ranking: &Ranking, width: usize) -> String {
-    let rows: Vec<&Row> = ranking.settings.iter().filter(|row| row.rank.is_some()).take(MOST_ROWS).collect();
-    let Some(anchor) = ranking.ratio_to.as_ref().filter(|anchor| rows.iter().any(|row| row.setting != **anchor)) else {
-        return String::new();
+/// The columns that say which setting a row is: its name, the swept values, and its form.
+struct Names<'a> {
+    manifest: &'a Manifest,
+    ranking: &'a Ranking,
+    swept: Vec<&'a str>,
+}
+
+impl<'a> Names<'a> {
+    fn new(manifest: &'a Manifest, ranking: &'a Ranking) -> Self {
+        let settings = ranking.settings.iter().map(|row| &manifest.settings[manifest.pairs[row.pair].setting]);
+        let swept = |setting: &'a SettingInfo| {
+            let is_swept = |key: &&str| setting.swept.iter().any(|own| own.key.trim_start_matches("params.") == *key);
+            setting.spelled.iter().map(|[key, _]| key.as_str()).filter(is_swept)
+        };
+        let mut swept = Vec::from_iter(IndexSet::<&str>::from_iter(settings.flat_map(swept)));
+        swept.sort_unstable();
+        swept.truncate(MOST_SWEPT_COLUMNS);
+        Self { manifest, ranking, swept }
+    }
+
+    fn columns(&self) -> impl Iterator<Item = Column> {
+        let form = (self.ranking.models.len() > 1).then_some("form");
+        let names = ["setting"].into_iter().chain(self.swept.iter().copied()).chain(form).map(Column::names);
+        [Column::values("#", 6)].into_iter().chain(names)
+    }
+
+    fn cells(&self, row: &Row) -> Vec<String> {
+        let setting = &self.manifest.settings[self.manifest.pairs[row.pair].setting];
+        let (mut name, mut values) = (setting.label.clone(), Vec::new());
+        for key in &self.swept {
+            let value = setting.spelled.iter().find(|[own, _]| own == key).map(|[_, value]| value.clone());
+            value.iter().for_each(|value| name = name.replacen(&format!(" {key}={value}"), "", 1));
+            values.push(value.unwrap_or_default());
+        }
+        name += if row.control { " (control)" } else { "" };
+        let form = (self.ranking.models.len() > 1).then(|| self.form(&row.model));
+        [row.rank.map_or(UNDEFINED.into(), |rank| rank.to_string()), name]
+            .into_iter()
+            .chain(values)
+            .chain(form)
+            .collect()
+    }
+
+    /// A form's `label`, without a first word that all forms share.
+    fn form(&self, label: &str) -> String {
+        let first_word = |label: &str| label.split_once(' ').map(|(word, _)| word.len());
+        let mut labels = self.ranking.models.iter().map(|&model| &self.manifest.models[model].label);
+        let shared = first_word(label).filter(|&end| labels.all(|other| other.starts_with(&label[..=end])));
+        label[shared.map_or(0, |end| end + 1)..].into()
+    }
+}
+
+fn table(names: &Names, by: Metric, layout: Layout) -> String {
+    let (manifest, ranking) = (names.manifest, names.ranking);
+    let rows = &ranking.settings[..ranking.settings.len().min(layout.most_rows())];
+    let is_to_first = rows.first().map(|row| &row.setting) == ranking.ratio_to.as_ref();
+    let verdict = |row: &Row| {
+        let is_tied = row.rank > Some(1) && row.verdict == Some(Verdict::Pass) && row.tied_with_winner == Some(true);
+        row.words() + if is_tied { ", tie" } else { "" }
     };
-    let is_first = *anchor == rows[0].setting;
-    let others =
-        [Metric::SamplingTime, Metric::Density, Metric::Gradient].map(|metric| Column::values(metric.title(), 2));
-    let ratio_title = if is_first { "ratio to #1 (95%)" } else { "ratio to baseline (95%)" };
-    let columns = [Column::values("#", 4), Column::names("setting"), Column::values(ratio_title, ALWAYS)];
-    let mut table = Table::new(columns.into_iter().chain(others).chain([Column::values("draws needed", 1)]).collect());
-    for (rank, row) in (1..).zip(rows) {
-        let tie = if rank > 1 && row.tied_with_winner == Some(true) { "tie with #1, " } else { "" };
-        let ratio = row.ratio.map_or(UNDEFINED.into(), |ratio| with_interval(ratio, row.ratio_interval));
-        let others = [
+    let ratio = |row: &Row| row.ratio.map_or(UNDEFINED.into(), |ratio| with_interval(ratio, row.ratio_interval));
+    let any = |wanted: fn(&Row) -> bool| rows.iter().any(wanted);
+    type Cell<'a> = &'a dyn Fn(&Row) -> String;
+    let figures: [(bool, &str, u8, Cell); 9] = [
+        (true, "verdict", ALWAYS, &verdict),
+        (true, rhat_title(manifest), 5, &|row| rhat(manifest, row)),
+        (true, "ESS", 7, &|row| amount(row.min_ess)),
+        (true, "draws", 1, &length),
+        (true, "accept", 3, &|row| fixed(row.acceptance(), 2)),
+        (any(|row| row.divergences.is_some()), "div", 4, &|row| {
+            row.divergences.map_or(UNDEFINED.into(), |count| count.to_string())
+        }),
+        (true, "time", 2, &|row| duration(row.cpu_seconds)),
+        (true, by.title(), ALWAYS, &|row| amount(row.efficiency.unwrap_or(f64::NAN))),
+        (
+            any(|row| row.ratio.is_some_and(|ratio| ratio != 1.0)),
+            if is_to_first { "to #1 (95%)" } else { "to baseline" },
+            8,
+            &ratio,
+        ),
+    ];
+    let figures = Vec::from_iter(figures.into_iter().filter(|(is_shown, ..)| *is_shown));
+    let columns = figures.iter().map(|&(_, title, priority, _)| Column::values(title, priority));
+    let mut table = Table::new(names.columns().chain(columns).collect());
+    for row in rows {
+        let cells = names.cells(row).into_iter().chain(figures.iter().map(|(.., cell)| cell(row)));
+        table.push(cells.collect(), row.verdict.unwrap_or(Verdict::Pass));
+    }
+    table.render(layout.width) + &left_out(ranking.settings.len(), layout.most_rows(), "more setting")
+}
+
+/// The settings' costs, and their efficiency by each measure.
+fn other_measures(names: &Names, layout: Layout) -> String {
+    let metrics = [Metric::SamplingTime, Metric::Density, Metric::Gradient, Metric::SamplingGradient];
+    let titles = ["draws", "time", "needed"].into_iter().chain(metrics.map(Metric::title));
+    let columns = titles.zip((1..8).rev()).map(|(title, priority)| Column::values(title, priority));
+    let mut table = Table::new(names.columns().chain(columns).collect());
+    for row in names.ranking.settings.iter().take(layout.most_rows()).filter(|row| row.verdict.is_some()) {
+        let numbers = [
+            row.needed.map(|needed| needed.draws as f64),
             row.ess_per_sampling_second,
             row.ess_per_density,
             row.ess_per_gradient,
-            row.needed.map(|needed| needed.draws as f64),
+            row.ess_per_sampling_gradient,
         ];
-        let cells = [rank.to_string(), row.setting.clone(), format!("{tie}{ratio}")];
-        table.push(
-            cells.into_iter().chain(others.map(|value| amount(value.unwrap_or(f64::NAN)))).collect(),
-            row.verdict.unwrap_or(Verdict::Pass),
-        );
+        let mut cells = names.cells(row);
+        cells.extend([length(row), duration(row.cpu_seconds)]);
+        cells.extend(numbers.map(|number| amount(number.unwrap_or(f64::NAN))));
+        table.push(cells, row.verdict.unwrap_or(Verdict::Pass));
     }
-    format!("\n{}", table.render(width))
+    format!("\n{}", table.render(layout.width))
 }
 
-/// The draws that each chain of `row` keeps, and their thinning.
-pub fn length(row: &Row) -> String {
-    match row.thin {
-        _ if row.verdict.is_none() => UNDEFINED.into(),
-        1 => amount(row.draws as f64),
-        thin => format!("{}×{thin}", amount(row.draws as f64)),
-    }
-}
-
-fn left_out(rows: usize) -> String {
-    if rows > MOST_ROWS {
-        format!("… and {} in summary.json\n", counted(rows - MOST_ROWS, "more setting"))
-    } else {
-        String::new()
-    }
-}
-
-/// What the first setting needs to converge, in a sentence.
-pub fn needs(row: &Row) -> Option<String> {
-    let (needed, variable) = (row.needed?, row.worst_variable.as_ref()?);
-    let (draws, time) = (amount(needed.draws as f64), duration(needed.seconds));
-    Some(format!("#1 needs about {draws} draws a chain ({time}) for R-hat 1.01 and ESS 400; `{variable}` is slowest."))
-}
-
-/// A setting's burn-in in a sentence or two.
-pub fn burn_in(setting: &str, burn_in: &BurnIn) -> String {
-    let verdict = match burn_in.iteration {
-        Some(iteration) => {
-            format!("is in equilibrium from iteration {iteration} (row {}, as the start is row 1)", iteration + 1)
-        }
-        None => "is not in equilibrium by the end of warm-up".into(),
-    };
-    let evidence = |CrossSection { iteration, variable, across_chains, posterior }: &CrossSection| {
-        let [[mean, sd], [true_mean, true_sd]] =
-            [across_chains, posterior].map(|pair| pair.map(|number| significant(number.0, 3)));
-        format!(
-            " At iteration {iteration}, `{variable}` is {mean} ± {sd} across chains, against {true_mean} ± {true_sd} in the posterior."
+/// The winner's `estimates`, on a model with so many `variables`.
+fn estimates(estimates: &[Estimate], variables: usize, layout: Layout) -> String {
+    const IN_A_LINE: usize = 4;
+    // As many decimals as give the sd three digits.
+    let written = |value: f64, sd: f64| {
+        significant(
+            value,
+            (3.0 + (value.abs().log10().floor() - sd.log10().floor()).clamp(-2.0, 9.0)).max(1.0) as usize,
         )
     };
-    format!("Burn-in: {setting} {verdict}.{}", burn_in.last_miss.as_ref().map(evidence).unwrap_or_default())
-}
-
-/// The settings that are out or have warnings, in groups with the same reasons.
-pub fn troubles(ranking: &Ranking) -> Vec<Vec<&Row>> {
-    let mut groups: IndexMap<_, Vec<&Row>> = IndexMap::new();
-    for row in ranking.settings.iter().filter(|row| !row.reasons.is_empty()) {
-        // Errors differ in their messages, which must not hide each other.
-        let error = row.advice.as_ref().filter(|_| row.word() == "error");
-        groups.entry((row.word(), &row.reasons, error)).or_default().push(row);
+    if estimates.is_empty() {
+        return String::new();
+    } else if !layout.is_verbose {
+        let each =
+            |own: &Estimate| format!("{} = {} ± {}", own.variable, written(own.mean, own.sd), significant(own.sd, 3));
+        let more = if variables > IN_A_LINE { "; --verbose has more" } else { "" };
+        let shown = Vec::from_iter(estimates.iter().take(IN_A_LINE).map(each)).join(", ");
+        return layout.say(&format!("The winner's means and sds: {shown}{more}."));
     }
-    groups.into_values().collect()
+    let columns = ["mean", "sd", "5%", "median", "95%"].into_iter().zip([5, 4, 2, 3, 2]);
+    let columns = columns.map(|(title, priority)| Column::values(title, priority));
+    let mut table = Table::new([Column::names("the winner's")].into_iter().chain(columns).collect());
+    for own in estimates {
+        let figures = [own.mean, own.sd, own.q5, own.median, own.q95].map(|value| written(value, own.sd));
+        table.push([own.variable.clone()].into_iter().chain(figures).collect(), Verdict::Pass);
+    }
+    format!("\n{}{}", table.render(layout.width), left_out(variables, estimates.len(), "more variable"))
 }
 
-/// A line for each of the [`troubles`].
-fn reasons(ranking: &Ranking, width: usize) -> String {
-    let (groups, mut text) = (troubles(ranking), String::new());
-    for rows in groups.iter().take(MOST_REASONS) {
+fn left_out(all: usize, shown: usize, noun: &str) -> String {
+    if all > shown { format!("… and {} in summary.json\n", counted(all - shown, noun)) } else { String::new() }
+}
+
+/// A line for each kind of trouble, with advice.
+fn reasons(ranking: &Ranking, layout: Layout) -> String {
+    let (mut groups, mut text) = (troubles(ranking), String::new());
+    // The table says as much of those that do not apply.
+    groups.retain(|rows| layout.is_verbose || rows[0].word() != "n/a" || ranking.winner.is_none());
+    let errors = groups.iter().filter(|rows| rows[0].cause == Some(Cause::Error)).count().min(8);
+    let most = layout.most_troubles().max(errors);
+    for rows in groups.iter().take(most) {
         let others = match rows.len() - 1 {
             0 => String::new(),
             1 => format!(" (like {})", rows[1].setting),
@@ -204,12 +239,14 @@ fn reasons(ranking: &Ranking, width: usize) -> String {
             "pass" | "missing" => "is not ranked",
             _ => "is out",
         };
-        text +=
-            &paragraph("- ", &format!("{}{others} {verb}: {}.", rows[0].setting, rows[0].reasons.join("; ")), width);
-        text.extend(rows[0].advice.iter().flat_map(|advice| advice.lines()).map(|line| paragraph("    ", line, width)));
+        let reasons = if layout.is_verbose { rows[0].reasons.join("; ") } else { rows[0].reasons[0].clone() };
+        text += &paragraph("- ", &format!("{}{others} {verb}: {reasons}.", rows[0].setting), layout.width);
+        let advice = rows[0].advice.iter().flat_map(|advice| advice.lines());
+        text.extend(advice.map(|line| paragraph("    ", line, layout.width)));
     }
-    if groups.len() > MOST_REASONS {
-        text += "- More reasons are in summary.json and runs.csv.\n";
+    if groups.len() > most {
+        text +=
+            if layout.is_verbose { "- More reasons are in rankings.csv.\n" } else { "- --verbose has more reasons.\n" };
     }
     text
 }

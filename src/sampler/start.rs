@@ -50,8 +50,10 @@ impl Start<'_> {
 
 fn check(parameter: &Parameter, value: f64, space: Space) -> Result<()> {
     let Parameter { name, support } = parameter;
-    let place =
-        |relation| format!("`{name}` = {value} is {relation} its support, {} to {}", support.lower, support.upper);
+    let place = |relation| {
+        let [value, lower, upper] = [value, support.lower, support.upper].map(crate::support::text::exact);
+        format!("`{name}` = {value} is {relation} its support, {lower} to {upper}")
+    };
     if !support.contains(value) {
         return Err(Error::new(place("outside")).fix("start inside it"));
     }

@@ -95,6 +95,9 @@ pub struct ModelInfo {
 pub struct SettingInfo {
     /// Its label.
     pub label: String,
+    /// The keys and values that its label spells out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spelled: Vec<[String; 2]>,
     /// Its entry's name.
     pub name: String,
     /// Its entry's place in the study, shared by the settings of one grid.

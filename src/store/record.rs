@@ -124,6 +124,7 @@ impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Timeout { chain, allowed, said } => {
+                let allowed = crate::support::text::exact(*allowed);
                 write!(f, "chain {chain} ran out of its {allowed} s; raise `timeout_seconds`, or shorten the run{said}")
             }
             Self::Error { chain: Some(chain), message } => write!(f, "chain {chain}: {message}"),

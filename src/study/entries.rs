@@ -23,6 +23,8 @@ pub static RUN_SCHEMA: LazyLock<Value> = LazyLock::new(schema_of::<RunKeys>);
 pub struct Member {
     /// Its name, then the values that set it apart.
     pub label: String,
+    /// Those values, each with its key.
+    pub spelled: Vec<[String; 2]>,
     /// The name in its entry, or its kind.
     pub name: String,
     /// Its entry's place in the file, such as `samplers[2]`.
@@ -155,6 +157,7 @@ impl<'a, T> SweptEntry<'a, T> {
         values.extend(given);
         let member = Member {
             label: String::new(),
+            spelled: Vec::new(),
             name: entry.get("name").and_then(Value::as_str).unwrap_or(&kind.name).into(),
             place: self.place.clone(),
             kind: kind.name.clone(),

@@ -15,8 +15,9 @@ pub struct Traits {
     pub resolved: Entry,
 }
 
-/// A unique label for each of `entries`.
-pub fn labels(entries: &[Traits]) -> Vec<String> {
+/// A unique label for each of `entries`, with the keys and values that it spells out.
+pub fn labels(entries: &[Traits]) -> Vec<(String, Vec<[String; 2]>)> {
+    let mut spelled = vec![Vec::new(); entries.len()];
     let mut namesakes: HashMap<&str, Vec<usize>> = HashMap::new();
     entries.iter().enumerate().for_each(|(index, entry)| namesakes.entry(&entry.name).or_default().push(index));
     let mut labels: Vec<String> = entries.iter().map(|entry| entry.name.clone()).collect();
@@ -35,7 +36,11 @@ pub fn labels(entries: &[Traits]) -> Vec<String> {
             let values = distinct(17);
             if values > 1 || cells.len() < group.len() {
                 let digits = (4..17).find(|&digits| distinct(digits) == values).unwrap_or(17);
-                cells.iter().for_each(|&(index, value)| labels[index] += &format!(" {key}={}", text(value, digits)));
+                for &(index, value) in cells {
+                    let value = text(value, digits);
+                    labels[index] += &format!(" {key}={value}");
+                    spelled[index].push([key.clone(), value]);
+                }
             }
         }
     }
@@ -48,7 +53,7 @@ pub fn labels(entries: &[Traits]) -> Vec<String> {
             *label = format!("{plain} #{copy}");
         }
     }
-    labels
+    labels.into_iter().zip(spelled).collect()
 }
 
 fn leaves<'a>(
@@ -75,7 +80,7 @@ fn text(value: &Value, digits: usize) -> String {
             format!("[{}]", items.iter().map(|item| text(item, digits)).collect::<Vec<_>>().join(","))
         }
         _ => match value.as_f64().filter(|_| value.is_f64()) {
-            Some(float) if float.fract() == 0.0 => number(float).to_string(),
+            Some(float) if float.fract() == 0.0 && float.abs() < 1e15 => number(float).to_string(),
             Some(float) => number(format!("{float:.*e}", digits - 1).parse().unwrap_or(float)).to_string(),
             None => value.to_string(),
         },

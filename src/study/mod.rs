@@ -220,6 +220,8 @@ fn expand<T, R>(
 ) -> Result<Vec<R>> {
     let expanded = families.iter().map(|family| family.expand(context, finish)).collect::<Result<Vec<_>>>()?;
     let (mut members, traits): (Vec<R>, Vec<_>) = expanded.into_iter().flatten().unzip();
-    members.iter_mut().zip(labels::labels(&traits)).for_each(|(member, label)| entry(member).label = label);
+    for (member, label) in members.iter_mut().map(entry).zip(labels::labels(&traits)) {
+        (member.label, member.spelled) = label;
+    }
     Ok(members)
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::text::exact;
+
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -147,7 +149,7 @@ pub fn require_positive(key: &str, value: f64) -> Result<()> {
     if value > 0.0 && value.is_finite() {
         return Ok(());
     }
-    Err(Error::new(format!("{value} is not positive")).fix("give a number above 0").at(key))
+    Err(Error::new(format!("{} is not positive", exact(value))).fix("give a number above 0").at(key))
 }
 
 /// Refuses a `value` of the option `key` that is not strictly between `low` and `high`.
@@ -155,8 +157,8 @@ pub fn require_between(key: &str, value: f64, low: f64, high: f64) -> Result<()>
     if low < value && value < high {
         return Ok(());
     }
-    Err(Error::new(format!("{value} is out of range"))
-        .fix(format!("give a number above {low} and below {high}"))
+    Err(Error::new(format!("{} is out of range", exact(value)))
+        .fix(format!("give a number above {} and below {}", exact(low), exact(high)))
         .at(key))
 }
 
@@ -175,5 +177,5 @@ pub fn require_share(key: &str, value: f64) -> Result<()> {
     if (0.0..1.0).contains(&value) {
         return Ok(());
     }
-    Err(Error::new(format!("{value} is out of range")).fix("give a share from 0 to below 1").at(key))
+    Err(Error::new(format!("{} is out of range", exact(value))).fix("give a share from 0 to below 1").at(key))
 }

@@ -44,6 +44,11 @@ pub fn fixed(value: f64, decimals: usize) -> String {
     }
 }
 
+/// `value` with all its digits, as it could have been typed.
+pub fn exact(value: f64) -> String {
+    if value == 0.0 || (1e-5..1e16).contains(&value.abs()) { value.to_string() } else { format!("{value:e}") }
+}
+
 /// A count or rate: `412`, `21.1k`, `51.0M`.
 pub fn amount(value: f64) -> String {
     match value {

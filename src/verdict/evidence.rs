@@ -1,6 +1,6 @@
 //! Pools estimates over replicates, and finds the clearest of many errors.
 
-use super::finding::{Miss, Statistic};
+use super::finding::{Miss, Statistic, Tested};
 use super::{Check, Finding, Trouble, Verdict};
 use crate::math::tails::{beyond, t_to_z};
 
@@ -106,13 +106,23 @@ pub struct Tests {
     /// The clearest errors that are large enough to warn, and the same to fail: one of named variables, and one that
     /// many share.
     clearest: [[Option<(Subject, Miss)>; 2]; 2],
+    /// The errors with the largest z-scores, the largest first.
+    largest: Vec<(Subject, Miss)>,
 }
+
+/// The tests that a finding keeps to show.
+const MOST_SHOWN: usize = 10;
 
 impl Tests {
     /// Adds a test whose error counts from the size `least`.
     pub fn add(&mut self, subject: Subject, miss: Option<Miss>, least: f64) {
         let Some(miss) = miss else { return };
         self.count += 1;
+        let place = self.largest.partition_point(|(_, known)| known.z.abs() >= miss.z.abs());
+        if place < MOST_SHOWN {
+            self.largest.truncate(MOST_SHOWN - 1);
+            self.largest.insert(place, (subject, miss));
+        }
         for (clearest, least) in self.clearest.iter_mut().zip([least, 2.0 * least]) {
             let clearest = &mut clearest[usize::from(subject.1[0].is_none())];
             if miss.sds.abs() >= least && clearest.is_none_or(|(_, known)| miss.z.abs() > known.z.abs()) {
@@ -126,14 +136,16 @@ impl Tests {
         let [warning, failing] = self.clearest;
         let candidates = [failing.map(|found| (Verdict::Fail, found)), warning.map(|found| (Verdict::Warn, found))];
         candidates.into_iter().flatten().find_map(|(verdict, clearest)| {
-            let (Subject(statistic, variables), miss) = clearest?;
+            let (subject, miss) = clearest?;
             let chance = beyond(miss.z) * self.count as f64;
-            let variables = || variables.into_iter().flatten().map(&name).collect();
-            (check.verdict_by(chance) >= verdict).then(|| Finding {
-                check,
-                verdict,
-                chance,
-                trouble: Trouble::Misses { statistic, variables: variables(), miss },
+            let named = |(Subject(statistic, variables), miss)| Tested {
+                statistic,
+                variables: variables.into_iter().flatten().map(&name).collect(),
+                miss,
+            };
+            (check.verdict_by(chance) >= verdict).then(|| {
+                let largest = self.largest.iter().copied().map(named).collect();
+                Finding { check, verdict, chance, trouble: Trouble::Misses { worst: named((subject, miss)), largest } }
             })
         })
     }

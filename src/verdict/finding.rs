@@ -169,9 +169,9 @@ pub(crate) enum Trouble {
         chain: usize,
     },
     Misses {
-        statistic: Statistic,
-        variables: Vec<String>,
-        miss: Miss,
+        worst: Tested,
+        /// The tests with the largest z-scores, whatever the size of their errors.
+        largest: Vec<Tested>,
     },
     ImpossibleDraws {
         count: usize,
@@ -295,4 +295,12 @@ pub struct Miss {
     /// The error as a normal z-score, counting the Monte Carlo error of both sides.
     #[serde(with = "crate::support::number")]
     pub z: f64,
+}
+
+/// The error of a statistic of no variable in particular, of one, or of two.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Tested {
+    pub statistic: Statistic,
+    pub variables: Vec<String>,
+    pub miss: Miss,
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::finding::{Culprit, Difference, EssKind, Statistic, Symptom, Witness};
+use super::finding::{Culprit, Difference, EssKind, Statistic, Symptom, Tested, Witness};
 use super::thresholds::{LEAST_E_BFMI, RHAT_WANTED, SHORTEST_CHAIN};
 use super::{Basis, Cause, Check, Finding, Miss, Trouble, Unchecked, Verdict};
 use crate::measure::Obstacle;
@@ -115,7 +115,7 @@ impl Finding {
                     "E-BFMI is {e_bfmi:.2} in chain {chain}, under {LEAST_E_BFMI}, so the tails are explored slowly"
                 )
             }
-            Trouble::Misses { statistic, variables, miss } => format!(
+            Trouble::Misses { worst: Tested { statistic, variables, miss }, .. } => format!(
                 "{}{} (z = {:.1}): the sampler is wrong, or it misses part of the posterior",
                 if self.check == Check::Score { "by the model's gradient, " } else { "" },
                 missed(*statistic, variables, *miss),
@@ -196,6 +196,19 @@ fn missed(statistic: Statistic, variables: &[String], Miss { sds: size, .. }: Mi
         [] => format!("on average over the variables, the {statistic} {by}"),
         [only] => format!("the {statistic} of `{only}` {by}"),
         [one, other, ..] => format!("the {statistic} of `{one}` and `{other}` {by}"),
+    }
+}
+
+impl Finding {
+    /// The clearest errors behind it, each with what it is of.
+    pub(crate) fn evidence(&self) -> Vec<(String, Miss)> {
+        let Trouble::Misses { largest, .. } = &self.trouble else { return Vec::new() };
+        let subject = |Tested { statistic, variables, .. }: &Tested| match variables[..] {
+            [] if *statistic == Statistic::LogDensity => statistic.to_string(),
+            [] => format!("{statistic}, on average"),
+            _ => format!("{statistic} of {}", variables.join(" and ")),
+        };
+        largest.iter().map(|tested| (subject(tested), tested.miss)).collect()
     }
 }
 

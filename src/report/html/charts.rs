@@ -16,12 +16,12 @@ use crate::store::ModelInfo;
 use crate::store::{Manifest, Results, Saved};
 use crate::study::Swept;
 use crate::support::error::Result;
-use crate::verdict::{Check, Judgement, Verdict};
+use crate::verdict::{Check, Finding, Judgement, Measured, Verdict};
 
 const MOST_POINTS: usize = 10_000;
 /// Convergence curves in all, and for each model.
 const MOST_CURVES: [usize; 2] = [800, 16];
-/// The replicates that a curve is the median of.
+/// The replicates that a curve is the median of, and that have plots.
 const MOST_REPLICATES: usize = 9;
 /// Digests get what the other data leave of this, within bounds of their own.
 const DATA_BYTES: usize = 7_000_000;
@@ -78,9 +78,23 @@ pub struct ChartPoint<'a> {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     control: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    curve: Vec<[f32; 5]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub plots: Option<Plots>,
+    curve: Vec<ChartedPoint>,
+    /// The one that best shows the row's verdict comes first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plots: Vec<Plots>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    evidence: Vec<Evidence>,
+}
+
+/// Draws, seconds, R-hat, ESS, error, gradients, and the largest squared bias of first and of second moments.
+type ChartedPoint = [f32; 8];
+
+/// The clearest errors that one check found in all replicates together.
+#[derive(Serialize)]
+struct Evidence {
+    trouble: &'static str,
+    /// What each is of, its size and its z-score.
+    errors: Vec<(String, f32, f32)>,
 }
 
 /// The digest of one replicate, and what its captions say.
@@ -107,12 +121,13 @@ impl<'a> Charts<'a> {
             word: row.word(),
             rank: row.rank,
             efficiency: row.efficiency.map(|value| value as f32),
-            acceptance: row.acceptance_rate as f32,
+            acceptance: row.acceptance() as f32,
             ratio: row.ratio.map(|value| value as f32),
             interval: row.ratio_interval.map(|ends| ends.map(|end| end as f32)),
             control: row.control,
             curve: Vec::new(),
-            plots: None,
+            plots: Vec::new(),
+            evidence: Vec::new(),
         };
         let points = Vec::from_iter(rows(rankings, MOST_POINTS).into_iter().map(point));
         let settings =
@@ -134,16 +149,21 @@ impl<'a> Charts<'a> {
         let used = serde_json::to_vec(&charts).expect("the keys are strings and numbers").len();
         let room = DATA_BYTES.saturating_sub(used).clamp(PLOT_BYTES[0], PLOT_BYTES[1]);
         let size = |run: PlottedRun| run.saved.digest_bytes() + reasons(run.judgement).concat().len();
-        let largest = charts.points.iter().filter_map(|point| Some(size(shown_run(results, point.row)?))).max();
-        for index in charts.choose(results, [room / largest.unwrap_or(1), usize::MAX]) {
-            charts.points[index].plots = Plots::new(results, charts.points[index].row)?;
+        let sizes = charts.points.iter().flat_map(|point| plotted_runs(results, point.row)).map(size);
+        let most = room / sizes.max().unwrap_or(1);
+        let chosen = charts.choose(results, [most, usize::MAX]);
+        let replicates = (most / chosen.len().max(1)).min(MOST_REPLICATES);
+        for index in chosen {
+            let ChartPoint { row, plots, evidence: own, .. } = &mut charts.points[index];
+            let runs = plotted_runs(results, row).into_iter().take(replicates);
+            (*plots, *own) = (runs.map(|run| Plots::new(results, row, run)).collect::<Result<_>>()?, evidence(row));
         }
         Ok(charts)
     }
 
     /// The indices of points that have something to plot: at `most` so many in all, and so many of one model.
     fn choose(&self, results: &Results, most: [usize; 2]) -> Vec<usize> {
-        let ran = (0..self.points.len()).filter(|&index| shown_run(results, self.points[index].row).is_some());
+        let ran = (0..self.points.len()).filter(|&index| !plotted_runs(results, self.points[index].row).is_empty());
         let by_model = Vec::from_iter(ran.map(|index| (self.points[index].model, index)));
         choose(&by_model, most).into_iter().map(|(_, index)| index).collect()
     }
@@ -199,11 +219,10 @@ fn briefly(swept: &[Swept]) -> Vec<Swept> {
 }
 
 impl Plots {
-    fn new(results: &Results, row: &Row) -> Result<Option<Self>> {
-        let Some(PlottedRun { replicate, saved, judgement }) = shown_run(results, row) else { return Ok(None) };
+    fn new(results: &Results, row: &Row, PlottedRun { replicate, saved, judgement }: PlottedRun) -> Result<Self> {
         let pair = &results.manifest.pairs[row.pair];
         let setting = &results.manifest.settings[pair.setting];
-        Ok(Some(Self {
+        Ok(Self {
             replicate,
             replicates: pair.runs.len(),
             verdict: judgement.verdict(),
@@ -211,8 +230,17 @@ impl Plots {
             chains: setting.chains,
             draws: row.draws,
             digest: saved.digest()?,
-        }))
+        })
     }
+}
+
+fn evidence(row: &Row) -> Vec<Evidence> {
+    let of = |finding: &Finding| {
+        let errors =
+            finding.evidence().into_iter().map(|(subject, miss)| (name(&subject), miss.sds as f32, miss.z as f32));
+        Evidence { trouble: finding.check.trouble(), errors: errors.collect() }
+    };
+    row.standing.findings.iter().map(of).filter(|evidence| !evidence.errors.is_empty()).collect()
 }
 
 fn reasons(judgement: &Judgement) -> Vec<String> {
@@ -225,8 +253,8 @@ struct PlottedRun<'a> {
     judgement: &'a Judgement,
 }
 
-/// The replicate to plot: the first or, for a setting that does not pass, the one that best shows why.
-fn shown_run<'a>(results: &'a Results, row: &'a Row) -> Option<PlottedRun<'a>> {
+/// The replicates that have plots. For a setting that does not pass, those that best show why come first.
+fn plotted_runs<'a>(results: &'a Results, row: &'a Row) -> Vec<PlottedRun<'a>> {
     let runs = (1..).zip(&results.manifest.pairs[row.pair].runs).filter_map(|(at, &id)| Some((at, results.get(id)?)));
     let done = runs.filter(|(_, saved)| saved.record.outcome.is_ok()).zip(row.judgements());
     let runs = done.map(|((replicate, saved), judgement)| PlottedRun { replicate, saved, judgement });
@@ -236,21 +264,30 @@ fn shown_run<'a>(results: &'a Results, row: &'a Row) -> Option<PlottedRun<'a>> {
         let paths = run.saved.record.outcome.as_ref().ok()?.trajectories.filter(|_| reason == Check::Divergences);
         Some((paths.map(|paths| paths.divergences), own, run.judgement.verdict()))
     };
-    runs.filter(|run| run.saved.digest_bytes() > 0).min_by_key(|run| std::cmp::Reverse(evidence(run)))
+    let mut runs = Vec::from_iter(runs.filter(|run| run.saved.digest_bytes() > 0));
+    runs.sort_by_cached_key(|run| std::cmp::Reverse(evidence(run)));
+    runs
 }
 
-/// One point of a curve as draws, seconds, R-hat, ESS and error.
-pub fn curve_point(point: &CurvePoint) -> [f32; 5] {
-    let ess = point.mixing.ess_bulk.min(point.mixing.ess_tail);
-    [point.draws as f64, point.seconds, point.mixing.rhat, ess, point.error].map(|value| value as f32)
+pub fn curve_point(point: &CurvePoint, gradients: Option<f64>) -> ChartedPoint {
+    let (ess, gradients) = (point.mixing.ess_bulk.min(point.mixing.ess_tail), gradients.unwrap_or(f64::NAN));
+    let [first, second] = point.bias.map_or([f64::NAN; 2], |bias| [bias.first[0].0, bias.second[0].0]);
+    [point.draws as f64, point.seconds, point.mixing.rhat, ess, point.error, gradients, first, second]
+        .map(|value| value as f32)
 }
 
-fn median_curve(results: &Results, row: &Row) -> Result<Vec<[f32; 5]>> {
+fn median_curve(results: &Results, row: &Row) -> Result<Vec<ChartedPoint>> {
     let pair = &results.manifest.pairs[row.pair];
+    let conditions = results.conditions(pair);
+    let curve = |run: Measured| {
+        let charted =
+            |point: &CurvePoint| curve_point(point, conditions.gradients_by(&run.measures, point.draws as f64));
+        Vec::from_iter(run.curve(conditions.known).iter().map(charted))
+    };
     let done = results.replicates(pair).filter_map(|saved| saved.measured().transpose()).take(MOST_REPLICATES);
-    let curves = done.map(|run| Ok(run?.curve(results.conditions(pair).known))).collect::<Result<Vec<_>>>()?;
+    let curves = done.map(|run| run.map(curve)).collect::<Result<Vec<_>>>()?;
     let median = |index: usize, field: usize| {
-        let values = curves.iter().filter_map(|curve| curve.get(index)).map(|point| curve_point(point)[field]);
+        let values = curves.iter().filter_map(|curve| curve.get(index)).map(|point| point[field]);
         let mut values = Vec::from_iter(values.filter(|value| !value.is_nan()));
         values.sort_by(f32::total_cmp);
         values.get(values.len() / 2).copied().unwrap_or(f32::NAN)

@@ -30,7 +30,7 @@ pub fn write(out: &mut dyn Write, diagnosis: &Diagnosis, files: &[PathBuf]) -> i
     let source = Source { draws, summaries, accounts, early: &[], draws_follow: false };
     let curve = |&variable: &usize| {
         let curve = halvings(&draws.variable(variable), &summaries[variable], None);
-        serde_json::json!({ "label": name(&names[variable]), "curve": Vec::from_iter(curve.iter().rev().map(curve_point)) })
+        serde_json::json!({ "label": name(&names[variable]), "curve": Vec::from_iter(curve.iter().rev().map(|point| curve_point(point, None))) })
     };
     let data = serde_json::json!({
         "chains": draws.chains().len(),
@@ -83,6 +83,13 @@ pub fn write(out: &mut dyn Write, diagnosis: &Diagnosis, files: &[PathBuf]) -> i
                 }
             }
             @for (verdict, reason) in diagnosis.reasons() { p.trouble { (badge(verdict.word())) " " (prose(&reason)) } }
+            @if let Some(&worst) = order.first() {
+                @let summary = &summaries[worst];
+                p {
+                    "The worst variable is " code { (name(&names[worst])) } ", with R-hat " (fixed(summary.rhat, 3))
+                    ", bulk ESS " (diagnosis.ess_text(summary.ess_bulk)) " and tail ESS " (diagnosis.ess_text(summary.ess_tail)) "."
+                }
+            }
             @for caveat in diagnosis.caveats.iter().filter(|caveat| caveat.verdict() == Verdict::Pass) {
                 p { strong { (caveat.heading()) ": " } (prose(&caveat.to_string())) }
             }

@@ -27,6 +27,7 @@ const SCRIPT: &str = concat!(
     include_str!("assets/panel.js"),
     include_str!("assets/figure.js"),
     include_str!("assets/ranking.js"),
+    include_str!("assets/evidence.js"),
     include_str!("assets/sweeps.js"),
     include_str!("assets/convergence.js"),
     include_str!("assets/variables.js"),

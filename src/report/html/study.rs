@@ -9,8 +9,8 @@ use super::charts::{Charts, contestant};
 use super::parts::{badge, drawn_section, left_out, name, number, prose, short_name, table};
 use super::{overall, selection};
 use crate::ranking::{Comparison, Metric, Objection, Ranking, Row};
+use crate::report::phrases::{burn_ins, length, model_notes, needs, rhat, rhat_title, subtitle, troubles};
 use crate::report::suite::{is_suite, on_engines};
-use crate::report::terminal::{burn_in, length, model_notes, needs, subtitle, troubles};
 use crate::store::Manifest;
 use crate::store::Results;
 use crate::support::text::{UNDEFINED, amount, clipped, counted, duration, fixed, printable, with_interval};
@@ -23,7 +23,7 @@ const MOST_ROWS: usize = 2000;
 const MOST_TROUBLES: usize = 8;
 const MOST_NOTES: usize = 10;
 const MOST_STUDY_CHARACTERS: usize = 100_000;
-const IN_FILES: &str = "All are in `summary.json` and `runs.csv`.";
+const IN_FILES: &str = "All are in `summary.json` and `rankings.csv`.";
 const HOW_CHOSEN: &str = "They are the best, and evenly spaced ones of the rest.";
 
 /// Writes the report of a study.
@@ -32,7 +32,7 @@ pub fn write(out: &mut dyn Write, results: &Results, comparison: &Comparison) ->
     let rankings = &comparison.rankings[..comparison.rankings.len().min(MOST_MODELS)];
     let charts = Charts::new(results, rankings, comparison).map_err(io::Error::other)?;
     let (plotted, ran) = (
-        charts.points.iter().filter(|point| point.plots.is_some()).count(),
+        charts.points.iter().filter(|point| !point.plots.is_empty()).count(),
         comparison
             .rankings
             .iter()
@@ -113,20 +113,21 @@ fn suite_answer(manifest: &Manifest, comparison: &Comparison, rankings: &[Rankin
     }
 }
 
-/// The ranking's sentence, with the winner's name in bold.
+/// The ranking's sentence, with the winner's name in bold. A burn-in comes before it.
 fn conclusion(ranking: &Ranking, by: Metric) -> Markup {
     let (sentence, winner) =
         (ranking.conclude(by, short_name), ranking.winner.as_deref().map(short_name).unwrap_or_default());
-    html! { strong { (winner) } (printable(&sentence[winner.len()..])) }
+    html! {
+        @for burn_in in burn_ins(ranking).take(1) { (prose(&burn_in)) " " }
+        strong { (winner) } (printable(&sentence[winner.len()..]))
+    }
 }
 
 /// One model's chart, beside who is out and why.
 fn standing(index: usize, manifest: &Manifest, ranking: &Ranking) -> Markup {
-    let mut troubles = troubles(ranking);
-    troubles.sort_by_key(|rows| std::cmp::Reverse(rows[0].verdict));
-    let burn_ins = ranking.settings.iter().filter_map(|row| Some(burn_in(&row.setting, row.burn_in.as_ref()?)));
+    let troubles = troubles(ranking);
     let notes = (ranking.settings.first().filter(|row| row.rank.is_some()).and_then(needs).into_iter())
-        .chain(burn_ins.take(3))
+        .chain(burn_ins(ranking).skip(1).take(3))
         .chain(model_notes(manifest, ranking).into_iter().take(MOST_NOTES).cloned());
     html! {
         article {
@@ -146,7 +147,7 @@ fn standing(index: usize, manifest: &Manifest, ranking: &Ranking) -> Markup {
     }
 }
 
-/// Some `rows` with the same reasons: the worst reason, which unfolds to the others and to advice.
+/// Some `rows` with the same worst reason, which unfolds to the others and to advice.
 fn trouble(rows: &[&Row], is_open: bool) -> Markup {
     let (worst, others) = rows[0].reasons.split_first().expect("only rows with reasons are troubles");
     let headline = html! {
@@ -181,8 +182,11 @@ fn brief_reasons(row: &Row) -> String {
 
 fn settings(manifest: &Manifest, rankings: &[Ranking], by: Metric) -> Markup {
     let (rows, has_models) = (selection::rows(rankings, MOST_ROWS), rankings.len() > 1);
-    let titles = ["<Model", "Rank", "<Setting", "<Verdict", by.title(), "Ratio (95%)", "R-hat", "ESS", "Draws"];
-    let titles = [&titles[usize::from(!has_models)..], &["Accept", "CPU time", "<Reasons"]].concat();
+    let has_divergences = rows.iter().any(|(_, row)| row.divergences.is_some());
+    let titles = ["<Model", "Rank", "<Setting", "<Verdict", by.title(), "Ratio (95%)", rhat_title(manifest), "ESS"];
+    let mut titles =
+        [&titles[usize::from(!has_models)..], &["Draws", "Accept", "Div.", "CPU time", "<Reasons"]].concat();
+    titles.retain(|&title| has_divergences || title != "Div.");
     let known = |value: Option<f64>| value.unwrap_or(f64::NAN);
     let body = html! {
         @for &(model, row) in &rows {
@@ -196,10 +200,14 @@ fn settings(manifest: &Manifest, rankings: &[Ranking], by: Metric) -> Markup {
                 }
                 (number(known(row.efficiency), amount(known(row.efficiency))))
                 (number(known(row.ratio), row.ratio.map_or(UNDEFINED.into(), |ratio| with_interval(ratio, row.ratio_interval))))
-                (number(row.rhat, fixed(row.rhat, if row.rhat < 10.0 { 3 } else { 0 })))
+                (number(row.rhat, rhat(manifest, row)))
                 (number(row.min_ess, amount(row.min_ess)))
                 (number(row.draws as f64 * row.thin as f64, length(row)))
-                (number(row.acceptance_rate, fixed(row.acceptance_rate, 3)))
+                (number(row.acceptance(), fixed(row.acceptance(), 2)))
+                @if has_divergences {
+                    @let count = known(row.divergences.map(|count| count as f64));
+                    (number(count, fixed(count, 0)))
+                }
                 (number(row.cpu_seconds, duration(row.cpu_seconds)))
                 td.text.reasons { (brief_reasons(row)) }
             }
@@ -212,6 +220,7 @@ fn settings(manifest: &Manifest, rankings: &[Ranking], by: Metric) -> Markup {
             p.note {
                 "ESS is the least bulk, tail or sd ESS of any variable, and efficiency is that over its cost. "
                 "Those and the time are geometric means over replicates, and the other figures are medians. "
+                "For Hamiltonian samplers, Accept is the probability that warm-up aims at, and Div. counts all divergences. "
                 "Beside a reason stand the replicates that gave it."
             }
             (left_out(rows.len(), manifest.pairs.len(), "results are in the table", &format!("{HOW_CHOSEN} {IN_FILES}")))

@@ -1,6 +1,6 @@
 // A figure: one SVG with its legend, a caption, values on hover, and a button that saves it.
 
-const tooltip = html('div', { id: 'tooltip', hidden: '' });
+const tooltip = html('div', { id: 'tooltip', role: 'status', hidden: '' });
 
 /** Draws `keys` in rows, or one a row for a list. A key has a `text`, and the style of a `line`, of a `dot` or of both. */
 function drawLegend(keys, { left: start, top, width, isList }) {
@@ -37,7 +37,8 @@ function addPanels(parent, { panels, across = panels.length, narrowest = 280, he
   });
 }
 
-/** Adds to `parent` a figure that `draw(room, targets)` makes; a target is [x, y, function that gives its tip]. */
+/** Adds to `parent` a figure that `draw(room, targets)` makes; a target is [x, y, function that gives its tip,
+ * distance from which it is found]. */
 function addFigure(parent, { name, caption, legend = [], legendBeside, half }, draw) {
   const save = html('button', { type: 'button', class: 'save' }, 'Save SVG');
   const figure = parent.appendChild(html('figure', { class: half ? 'half' : undefined }, html('figcaption', {}, html('span', {}, caption), save)));
@@ -48,28 +49,51 @@ function addFigure(parent, { name, caption, legend = [], legendBeside, half }, d
   const keys = drawLegend(legend, room < width ? { left: room + 12, top: 4, width: width - room - 12, isList: true } : { left: 0, top: drawn.height, width });
   const height = Math.max(drawn.height, keys.bottom);
   const size = { width, height, viewBox: `0 0 ${width} ${height}` };
-  const picture = svg('svg', { ...size, role: 'img', 'aria-label': printable(name), 'font-family': FONT, 'font-size': 11 }, drawn.nodes, keys.nodes);
+  const picture = svg('svg', { ...size, role: 'img', 'aria-label': printable(name), tabindex: 0, 'font-family': FONT, 'font-size': 11 }, drawn.nodes, keys.nodes);
   figure.prepend(picture);
-  picture.onpointermove = picture.onpointerdown = (event) => showTip(event, picture, targets);
+  picture.onpointermove = picture.onpointerdown = (event) => showNearest(event, picture, targets);
   picture.onpointerleave = (event) => event.pointerType === 'touch' || hideTip();
-  save.onclick = () => download(standalone(picture), name);
+  stepByKeys(picture, targets);
+  const subject = parent.closest('[data-subject]')?.dataset.subject;
+  const title = printable([name, subject, document.querySelector('h1').textContent].filter(Boolean).join(' · '));
+  save.onclick = () => download(standalone(picture, title), title);
 }
 
 const halo = svg('circle', { r: 6.5, fill: 'none', stroke: 'var(--ink)', 'pointer-events': 'none' });
 
-function showTip(event, picture, targets) {
+function showNearest(event, picture, targets) {
   const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(picture.getScreenCTM().inverse());
   const distance = ([x, y]) => Math.hypot(x - at.x, y - at.y);
   const nearest = targets.reduce((best, target) => (distance(target) < distance(best) ? target : best), [Infinity, 0]);
-  if (distance(nearest) > 40) return hideTip();
-  const [title, ...lines] = nearest[2]().filter(Boolean).map(printable);
-  picture.append(fill(halo, { cx: nearest[0], cy: nearest[1] }, []));
+  if (distance(nearest) > Math.max(40, nearest[3] ?? 0)) hideTip();
+  else showTip(picture, nearest, { x: event.clientX, y: event.clientY });
+}
+
+/** Lets the arrow keys go through the `targets` of `picture`, and Page Up and Down through a tenth of them. */
+function stepByKeys(picture, targets) {
+  let at = -1;
+  const page = Math.ceil(targets.length / 10);
+  const steps = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity };
+  picture.onblur = hideTip;
+  picture.onkeydown = (event) => {
+    if (event.key === 'Escape') hideTip();
+    if (!Object.hasOwn(steps, event.key) || !targets.length) return;
+    event.preventDefault();
+    at = Math.max(0, Math.min(at + steps[event.key], targets.length - 1));
+    showTip(picture, targets[at], new DOMPoint(targets[at][0], targets[at][1]).matrixTransform(picture.getScreenCTM()));
+  };
+}
+
+/** Marks a target of `picture`, and shows its tip beside a `place` in the window. */
+function showTip(picture, [cx, cy, tip], place) {
+  const [title, ...lines] = tip().filter(Boolean).map(printable);
+  picture.append(fill(halo, { cx, cy }, []));
   tooltip.replaceChildren(html('strong', {}, title), ...lines.map((text) => html('div', {}, text)));
   tooltip.hidden = false;
   const { clientWidth, clientHeight } = document.documentElement;
-  const below = event.clientY + 16 + tooltip.offsetHeight < clientHeight;
-  tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 14, clientWidth - tooltip.offsetWidth - 6))}px`;
-  tooltip.style.top = `${event.clientY + (below ? 16 : -tooltip.offsetHeight - 10)}px`;
+  const below = place.y + 16 + tooltip.offsetHeight < clientHeight;
+  tooltip.style.left = `${Math.max(0, Math.min(place.x + 14, clientWidth - tooltip.offsetWidth - 6))}px`;
+  tooltip.style.top = `${place.y + (below ? 16 : -tooltip.offsetHeight - 10)}px`;
 }
 
 function hideTip() {
@@ -77,10 +101,13 @@ function hideTip() {
   halo.remove();
 }
 
-/** The text of an SVG file of `picture`, in the colours for white paper whatever the page's theme. */
-function standalone(picture) {
+/** The text of an SVG file of `picture` under a `title`, in the colours for white paper whatever the page's theme. */
+function standalone(picture, title) {
   hideTip();
   const copy = picture.cloneNode(true);
+  const [{ width, height }, above] = [picture.viewBox.baseVal, 26];
+  fill(copy, { height: height + above, viewBox: `0 ${-above} ${width} ${height + above}` }, []).removeAttribute('tabindex');
+  copy.prepend(svg('title', {}, title), label(0, -10, fit(title, width, 13, 600), { size: 13, weight: 600 }));
   const paper = document.body.appendChild(html('div', { class: 'paper' }));
   const colours = getComputedStyle(paper);
   for (const attribute of [...copy.querySelectorAll('*')].flatMap((node) => [...node.attributes])) {
@@ -92,6 +119,6 @@ function standalone(picture) {
 
 function download(text, name) {
   const href = URL.createObjectURL(new Blob([text], { type: 'image/svg+xml' }));
-  html('a', { href, download: `${name.replace(/[^\p{L}\p{N}=.]+/gu, '-').slice(0, 80)}.svg` }).click();
+  html('a', { href, download: `${name.replace(/[^\p{L}\p{N}=.]+/gu, '-').slice(0, 120)}.svg` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }

@@ -2,13 +2,16 @@
 
 const data = JSON.parse(document.getElementById('data').textContent);
 
-/** Empties the section with this `id`, lets `draw` fill it, and hides it if there is nothing to see. */
-function drawSection(id, draw) {
+/** Empties the section with this `id`, lets `draw` fill it with figures of a `subject`, and hides it if there are none. */
+function drawSection(id, subject, draw) {
   const section = document.getElementById(id);
   const figures = section.querySelector('.figures');
-  section.hidden = false;
+  // While it is empty it keeps its height, or the browser would scroll to what is left of the page.
+  figures.style.minHeight = `${figures.offsetHeight}px`;
+  [section.hidden, section.dataset.subject] = [false, subject];
   figures.replaceChildren();
   draw(figures);
+  figures.style.minHeight = '';
   section.hidden = !figures.firstChild;
 }
 
@@ -20,7 +23,12 @@ function addChoice(id, title, options, chosen, choose) {
   select.replaceChildren(...options.map((text) => html('option', {}, text)));
   select.selectedIndex = chosen;
   select.hidden = options.length < 2;
-  select.onchange = () => choose(select.selectedIndex);
+  select.onchange = () => {
+    const top = () => header.getBoundingClientRect().top;
+    const before = top();
+    choose(select.selectedIndex);
+    scrollBy(0, top() - before);
+  };
 }
 
 /** Links models, settings and results to each other, and gives each setting its look for the whole page. */
@@ -34,47 +42,75 @@ function link(study) {
   }
 }
 
-function addReplicate(parent, { plots, setting, model }) {
+function addReplicate(parent, { setting, model, evidence = [] }, plots) {
   const badge = html('span', { class: 'badge', 'data-word': plots.verdict }, plots.verdict);
   const which = ` on ${model.label}, replicate ${plots.replicate} of ${plots.replicates}, with the worst variables first.`;
   const reasons = plots.reasons.map((reason) => html('p', { class: 'note' }, prose(reason)));
   parent.append(html('div', { class: 'trouble' }, badge, ' ', html('strong', {}, setting.label), which, reasons));
+  evidence.forEach((own) => addEvidence(parent, own, setting.look.colour));
   addChains(parent, plots, model, setting.look.colour);
+}
+
+/** The end of an address that leads to a `model`, and there to a `setting` and a `replicate`. */
+const addressOf = (wanted) => `#${new URLSearchParams(Object.entries(wanted).filter(([, value]) => value !== undefined))}`;
+
+/** Draws the sections of one model, as the address asks or else the first with plots. */
+function drawChosen(study) {
+  const wanted = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  const choose = (changes) => {
+    history.replaceState(null, '', addressOf({ ...wanted, model: model.label, replicate: undefined, ...changes }));
+    drawChosen(study);
+  };
+  const hasPlots = ({ plots }) => plots;
+  const model = study.models.find((own) => own.label === wanted.model) ?? study.models.find((own) => own.results.some(hasPlots)) ?? study.models[0];
+  const plotted = model.results.filter(hasPlots);
+  const result = plotted.find(({ setting }) => setting.label === wanted.setting) ?? plotted[0];
+  const replicates = [...(result?.plots ?? [])].sort((a, b) => a.replicate - b.replicate);
+  const plots = replicates.find(({ replicate }) => String(replicate) === wanted.replicate) ?? result?.plots[0];
+
+  const curves = inStudyOrder(model.results.filter(({ curve }) => curve)).map(({ setting, curve }) => ({ ...setting, curve }));
+  const ran = model.results.filter(({ word }) => ['pass', 'warn', 'fail'].includes(word)).length;
+  const caption = `The worst variable at each length, as the median of replicates.${onlyShown(curves.length, ran, 'settings')}`;
+  drawSection('sweeps', model.label, (parent) => addSweeps(parent, study, model));
+  drawSection('convergence', model.label, (parent) => {
+    addConvergence(parent, curves, caption);
+    addBias(parent, curves);
+  });
+  const subject = plots ? `${result.setting.label} on ${model.label}, replicate ${plots.replicate}` : '';
+  drawSection('chains', subject, (parent) => plots && addReplicate(parent, result, plots));
+  // The lists of models must stay within reach, even if this model has nothing to draw.
+  if (study.models.length > 1) document.getElementById('chains').hidden = false;
+
+  const labels = study.models.map((own) => own.label);
+  for (const id of ['sweeps', 'convergence', 'chains']) {
+    addChoice(id, 'Model', labels, study.models.indexOf(model), (at) => choose({ model: labels[at] }));
+  }
+  const settings = plotted.map(({ setting, word }) => `${word}: ${setting.label}`);
+  addChoice('chains', 'Setting', settings, plotted.indexOf(result), (at) => choose({ setting: plotted[at].setting.label }));
+  const numbered = replicates.map(({ replicate, verdict }) => `${verdict}: replicate ${replicate}`);
+  addChoice('chains', 'Replicate', numbered, replicates.indexOf(plots), (at) =>
+    choose({ setting: result.setting.label, replicate: replicates[at].replicate }));
 }
 
 /** Prepares a study's page, and returns the function that draws it. */
 function studyPage(study) {
   link(study);
-  let [model, result] = [study.models.find((own) => own.results.some(({ plots }) => plots)) ?? study.models[0]];
-  const drawChains = (wanted) => {
-    const plotted = model.results.filter(({ plots }) => plots);
-    result = plotted.find(({ setting }) => setting === wanted) ?? plotted[0];
-    const options = plotted.map(({ setting, word }) => `${word}: ${setting.label}`);
-    addChoice('chains', 'Setting', options, plotted.indexOf(result), (at) => drawChains(plotted[at].setting));
-    drawSection('chains', (parent) => result && addReplicate(parent, result));
-  };
-  const drawModel = (chosen, setting = result?.setting) => {
-    model = chosen;
-    const curved = inStudyOrder(model.results.filter(({ curve }) => curve));
-    const curves = curved.map(({ setting, curve }) => ({ ...setting, curve }));
-    const ran = model.results.filter(({ word }) => ['pass', 'warn', 'fail'].includes(word)).length;
-    const caption = `The worst variable at each length, as the median of replicates.${onlyShown(curves.length, ran, 'settings')}`;
-    drawSection('sweeps', (parent) => addSweeps(parent, study, model));
-    drawSection('convergence', (parent) => addConvergence(parent, curves, caption));
-    for (const id of ['sweeps', 'convergence', 'chains']) {
-      addChoice(id, 'Model', study.models.map((own) => own.label), study.models.indexOf(model), (at) => drawModel(study.models[at]));
-    }
-    drawChains(setting);
-    // The lists of models must stay within reach, even if this model has nothing to draw.
-    if (study.models.length > 1) document.getElementById('chains').hidden = false;
-  };
+  const showChains = () => location.hash.includes('setting=') && document.getElementById('chains').scrollIntoView();
+  addEventListener('hashchange', () => {
+    drawChosen(study);
+    showChains();
+  });
+  // After a reload, the browser goes back to where the reader was.
+  addEventListener('load', () => performance.getEntriesByType('navigation')[0]?.type === 'navigate' && showChains());
 
   const results = new Map(study.points.map((own) => [`${study.models.indexOf(own.model)} ${own.setting.index}`, own]));
   for (const row of document.getElementById('settings-table').tBodies[0].rows) {
     const [own, cell] = [results.get(`${row.dataset.model} ${row.dataset.setting}`), row.querySelector('.setting')];
     if (own?.plots) {
-      cell.replaceChildren(html('a', { href: '#chains', title: 'Show its chains' }, cell.textContent));
-      cell.firstChild.onclick = () => drawModel(own.model, own.setting);
+      const href = addressOf({ model: own.model.label, setting: own.setting.label });
+      cell.replaceChildren(html('a', { href, title: 'Show its chains' }, cell.textContent));
+      // The address may be this one already.
+      cell.firstChild.onclick = showChains;
     }
     if (own) cell.prepend(svg('svg', { width: 10, height: 10, 'aria-hidden': true }, marker(5, 5, own.setting.look)));
   }
@@ -92,7 +128,7 @@ function studyPage(study) {
     overall?.replaceChildren();
     if (overall) addOverall(overall, study);
     drawRankings(document);
-    drawModel(model);
+    drawChosen(study);
   };
 }
 
@@ -100,8 +136,8 @@ function diagnosisPage({ curves, digest, variables, chains, draws }) {
   const lines = curves.map((own, at) => ({ ...own, look: look(at, curves.length) }));
   return () => {
     const caption = `Each variable from the first draws on.${onlyShown(curves.length, variables, 'variables, the worst,')}`;
-    drawSection('convergence', (parent) => addConvergence(parent, lines, caption));
-    drawSection('chains', (parent) => addChains(parent, { ...digest, chains, draws }, { variables }, 'var(--series0)'));
+    drawSection('convergence', '', (parent) => addConvergence(parent, lines, caption));
+    drawSection('chains', '', (parent) => addChains(parent, { ...digest, chains, draws }, { variables }, 'var(--series0)'));
   };
 }
 

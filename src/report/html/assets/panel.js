@@ -12,7 +12,9 @@ function drawPanel(panel, box, targets) {
   const right = box.left + box.width - 16;
   const [x, y] = [scale(panel.x, xEnds, left, right), scale(panel.y, yEnds, bottom, top)];
   for (const mark of marks.filter((mark) => mark.tip)) {
-    targets.push(...placed(mark.points, x, y).map(([left, top, point]) => [left, top, () => mark.tip(point)]));
+    // Where points fill the panel as cells, each is found from its corners.
+    const reach = mark.areCells ? Math.hypot(x(0) - x(-0.5), y(0) - y(-0.5)) : 0;
+    targets.push(...placed(mark.points, x, y).map(([left, top, point]) => [left, top, () => mark.tip(point), reach]));
   }
   const middle = (top + bottom) / 2;
   const turned = { anchor: 'middle', transform: `rotate(-90 ${round(box.left + 11)} ${round(middle)})` };

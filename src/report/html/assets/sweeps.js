@@ -101,7 +101,7 @@ function addHeatMap(parent, grid, axes, metric) {
       result.word !== 'pass' && (hasText ? marker(left + width - 7, top + 7, sign) : marker(toX(i), toY(j), sign)),
     ];
   };
-  const map = { points, tip: ([, , result]) => resultTip(result, metric), draw: (toX, toY) => points.flatMap(drawCell(toX, toY)) };
+  const map = { points, areCells: true, tip: ([, , result]) => resultTip(result, metric), draw: (toX, toY) => points.flatMap(drawCell(toX, toY)) };
   const shades = [0, 0.25, 0.5, 0.75, 1].map((share) => ({ text: amount(share * most, 2), dot: { colour: shade(share), shape: 1, size: 1.6 } }));
   addPanels(parent, {
     name: `${best.setting.name} heat map`,
@@ -160,7 +160,7 @@ function addModelSweeps(parent, study, model) {
       caption: `Efficiency on the models that differ in ${axis.label}.${onlyShown(lines.length, all.length, 'settings')}`,
       panels: [{ x: axis, y: { label: study.metric, log: true }, marks }],
       height: 300,
-    legendBeside: true,
+      legendBeside: true,
       legend: [...lines.map(([{ setting }]) => ({ text: setting.label, line: setting.look, dot: setting.look })), ...verdictKeys(lines.flat())],
     });
   }

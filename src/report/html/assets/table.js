@@ -1,7 +1,14 @@
 // Sorting and filtering for the tables in the markup.
 
 const FIRST_ROWS = 25;
-const collator = new Intl.Collator('en', { numeric: true });
+const collator = new Intl.Collator('en');
+
+/** Compares names by their words, and by the values of the numbers in them. */
+function compareNames(a, b) {
+  const [own, other] = [a, b].map((name) => name.split(/((?:(?<![\w.])-)?\d+(?:\.\d+)?(?:e[-+]?\d+)?)/));
+  const compare = (piece, at) => (at >= other.length ? 1 : at % 2 ? piece - other[at] : collator.compare(piece, other[at]));
+  return own.map(compare).find(Boolean) ?? own.length - other.length;
+}
 
 function enhanceTable(table) {
   const body = table.tBodies[0];
@@ -30,7 +37,7 @@ function enhanceTable(table) {
     const value = (row) => Number(cell(row).dataset.value);
     // What is unknown comes last in either direction.
     const byValue = (a, b) => Number.isNaN(value(a)) - Number.isNaN(value(b)) || sign * (value(a) - value(b)) || 0;
-    const byText = (a, b) => sign * collator.compare(cell(a).textContent, cell(b).textContent);
+    const byText = (a, b) => sign * compareNames(cell(a).textContent, cell(b).textContent);
     rows = [...original].sort(isText ? byText : byValue);
     show();
   };

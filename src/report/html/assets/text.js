@@ -68,7 +68,7 @@ function duration(seconds) {
 
 const grouped = (count) => count.toLocaleString('en');
 
-/** The lists of numbers in a digest's `Lines`. */
+/** The lists of numbers in a digest's `Levels`. */
 function decode({ low, high, levels }) {
   const digits = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/';
   const value = ([first, second]) => {

@@ -8,6 +8,9 @@ const REFERENCES = {
   fitted: { text: 'least squares', line: { colour: 'var(--fail)', width: 1.3, dash: '5 3' } },
 };
 
+/** Whether the reader has asked for more variables, which then stay when the page is drawn again. */
+let showsAllVariables = false;
+
 /** Adds the plots of a `run` of { variables, pair, chains, draws } on a `model`. */
 function addChains(parent, run, model, colour) {
   if (run.pair) addPair(parent, run.pair);
@@ -19,9 +22,11 @@ function addChains(parent, run, model, colour) {
     const more = html('button', { type: 'button' }, `Show the next ${later.length > 1 ? `${later.length} variables` : 'variable'}`);
     const place = parent.appendChild(html('div', {}, html('p', { class: 'note' }, more)));
     more.onclick = () => {
+      showsAllVariables = true;
       place.replaceChildren();
       add(later, place);
     };
+    if (showsAllVariables) more.onclick();
   }
   const { chains, sampled } = run.variables[0];
   const notes = [
