@@ -10,6 +10,10 @@ use crate::support::number::Short;
 pub const SHORTEST: usize = 25;
 /// The squared bias of a mean of 100 independent draws.
 pub const LOW_BIAS: f64 = 0.01;
+/// Long, slow chains are thinned for a curve, down to so many draws for each effective one, and so many a chain.
+/// Neighbouring draws are then still so alike that R-hat and ESS hardly change.
+const KEPT_PER_EFFECTIVE: f64 = 16.0;
+const FEWEST_KEPT: usize = 2500;
 /// The most points of a curve, which then spans a factor of 2048 in length.
 const MOST_POINTS: usize = 12;
 
@@ -63,9 +67,20 @@ impl Bias {
 pub fn halvings(chains: &[&[f64]], summary: &Summary, truth: Option<&Truth>) -> Vec<CurvePoint> {
     let whole = chains[0].len();
     let lengths = std::iter::successors(Some(whole), |length| Some(length / 2).filter(|&half| half >= SHORTEST));
+    let fastest =
+        [summary.ess_bulk, summary.ess_q5, summary.ess_q95, summary.ess_sd].into_iter().fold(f64::NAN, f64::max);
+    let alike = ((chains.len() * whole) as f64 / fastest / KEPT_PER_EFFECTIVE) as usize;
     let point = |draws: usize| {
         let chains: Vec<_> = chains.iter().map(|chain| &chain[..draws]).collect();
-        let mixing = if draws == whole { summary.mixing() } else { mixing(&chains) };
+        let mixing = match alike.min(draws / FEWEST_KEPT) {
+            _ if draws == whole => summary.mixing(),
+            0 | 1 => mixing(&chains),
+            thin => {
+                let thinned =
+                    Vec::from_iter(chains.iter().map(|chain| Vec::from_iter(chain.iter().copied().step_by(thin))));
+                mixing(&Vec::from_iter(thinned.iter().map(Vec::as_slice)))
+            }
+        };
         let known = truth.map(|truth| (truth, truth.moments(&chains)));
         let error = known.map_or(f64::NAN, |(truth, moments)| truth.largest_error(moments, &chains));
         let bias = known.and_then(|(truth, moments)| Bias::of(moments, truth, summary));
@@ -113,4 +128,27 @@ pub fn draws_to_low_bias(curve: &[CurvePoint]) -> Option<f64> {
     let ((short, high), &(long, low)) = (points[last_high], points.get(last_high + 1)?);
     // Between two points the bias is taken to fall as a power of the length.
     Some(short * (long / short).powf((high / LOW_BIAS).ln() / (high / low).ln()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnostics::summarize;
+    use crate::random::{Random, Seed};
+
+    #[test]
+    fn thinning_a_slow_chain_leaves_its_curve_within_a_tenth_of_its_own_error() {
+        let chain = |index| {
+            let mut random = Random::new(Seed::new(1), index);
+            Vec::from_iter((0..100_000).scan(0.0, |x, _| Some(std::mem::replace(x, 0.995 * *x + random.normal()))))
+        };
+        let chains = [0, 1, 2, 3].map(chain);
+        let first = |draws: usize| chains.each_ref().map(|chain| &chain[..draws]);
+        let curve = halvings(&first(100_000), &summarize(&first(100_000)), None);
+        let (thinned, whole) = (curve[1].mixing, mixing(&first(50_000)));
+        assert_ne!(thinned, whole);
+        let error = (2.0 / crate::math::tails::ess_df(whole.ess_bulk)).sqrt();
+        assert!((thinned.ess_bulk / whole.ess_bulk - 1.0).abs() < error / 10.0, "{thinned:?} {whole:?}");
+        assert!((thinned.rhat - whole.rhat).abs() < (whole.rhat - 1.0) / 10.0, "{thinned:?} {whole:?}");
+    }
 }

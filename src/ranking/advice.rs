@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Ranking, Row};
 use crate::store::{Manifest, ModelInfo, SettingInfo};
-use crate::verdict::{Cause, Check, Verdict};
+use crate::verdict::{Cause, Check, Finding, Verdict};
 
 /// The passing rows that are looked through for each troubled one.
 const MOST_LOOKED_AT: usize = 200;
@@ -24,7 +24,10 @@ pub fn add(manifest: &Manifest, rankings: &mut [Ranking]) {
             let is_of_geometry = |check| {
                 matches!(check, Check::Divergences | Check::TreeDepth | Check::Energy | Check::Ess | Check::Rhat)
             };
-            let worst = row.standing.findings.first().filter(|finding| is_of_geometry(finding.check))?;
+            // A sampler that cannot enter a part of the posterior is found to be wrong as well.
+            let is_explained =
+                |worst: &&Finding| is_of_geometry(worst.check) || worst.check.shows_wrong() && row.has(is_of_geometry);
+            let worst = row.standing.findings.first().filter(is_explained)?;
             let pair = &manifest.pairs[row.pair];
             let elsewhere = passes.get(&pair.setting).map_or(&[][..], Vec::as_slice);
             let remedy = by_model(manifest, pair.model, elsewhere)

@@ -18,6 +18,8 @@ pub const SHORTEST_TIMED: f64 = 1e-3;
 /// Programs report their own times in milliseconds.
 const SHORTEST_REPORTED: f64 = 0.02;
 const MOST_NOTES: usize = 20;
+/// A minor note counts the settings whose labels are longer than this together.
+const LONGEST_LIST: usize = 32;
 
 pub fn cautions(results: &Results, rankings: &[Ranking], by: Metric) -> Vec<String> {
     let rows = Vec::from_iter(rankings.iter().flat_map(|ranking| &ranking.settings));
@@ -70,26 +72,30 @@ fn unchecked(rows: &[&Row]) -> Vec<String> {
 }
 
 fn about_settings(results: &Results, rows: &[&Row], by: Metric) -> Vec<String> {
-    let those = |wanted: &dyn Fn(&Row) -> bool| {
+    let labels = |must_name: bool, wanted: &dyn Fn(&Row) -> bool| {
         let labels: IndexSet<_> = rows.iter().filter(|row| wanted(row)).map(|row| &row.setting).collect();
-        (!labels.is_empty()).then(|| listed(&Vec::from_iter(labels)))
+        let is_long = labels.len() > 1 && labels.iter().map(|label| label.len()).sum::<usize>() > LONGEST_LIST;
+        (!labels.is_empty()).then(|| {
+            if is_long && !must_name { counted(labels.len(), "setting") } else { listed(&Vec::from_iter(labels)) }
+        })
     };
+    let those = |wanted: &dyn Fn(&Row) -> bool| labels(true, wanted);
     let shortest = |row: &Row| if row.clock == Some(Clock::Reported) { SHORTEST_REPORTED } else { SHORTEST_TIMED };
     let has_waited = |own: &Measures| own.chain_wall_seconds.timed() > 2.0 * own.cpu_seconds.timed() + 0.05;
     let is_baseline = |row: &Row| Some(results.manifest.pairs[row.pair].setting) == results.manifest.baseline;
     let cautions = [
         those(&|row| row.rank.is_some() && row.process_seconds.is_some() && !row.checked.contains(&Basis::Divergences))
             .map(|labels| format!("No divergences are reported by {labels}, so they are unchecked.")),
-        those(&|row| by.is_timed() && row.rank.is_some() && row.cpu_seconds < shortest(row))
+        labels(false, &|row| by.is_timed() && row.rank.is_some() && row.cpu_seconds < shortest(row))
             .map(|labels| format!("Runs of {labels} are too short to time well; raise `draws`.")),
-        those(&|row| by.is_timed() && measures(results, row).any(has_waited)).map(|labels| {
+        labels(false, &|row| by.is_timed() && measures(results, row).any(has_waited)).map(|labels| {
             format!("Wall time far exceeds CPU time for {labels}: the machine was busy, or the sampler waits.")
         }),
         those(&|row| row.clock == Some(Clock::Reported))
             .map(|labels| format!("The clock for {labels} is the program's own report, without its start-up.")),
         those(&|row| row.clock == Some(Clock::Process))
             .map(|labels| format!("The clock for {labels} is the CPU time of the whole process, start-up included.")),
-        those(&|row| row.chance_alarms > 0)
+        labels(false, &|row| row.chance_alarms > 0)
             .map(|labels| format!("Some replicates of {labels} raised an alarm that the others do not bear out.")),
         those(&|row| is_baseline(row) && row.ratio.is_none()).map(|label| {
             format!("The baseline, {label}, fails or has no measure on some model, so ratios there refer to the first.")

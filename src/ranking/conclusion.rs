@@ -5,6 +5,9 @@ use crate::sampler::Clock;
 use crate::support::text::{duration, significant};
 use crate::verdict::{Basis, Verdict};
 
+/// Longer names of tied settings are left to the table.
+const LONGEST_NAMES: usize = 36;
+
 impl Ranking {
     /// The conclusion, with each setting's label as `name` writes it. If there is a winner, its name comes first.
     pub(crate) fn conclude(&self, by: Metric, name: impl Fn(&str) -> String) -> String {
@@ -46,7 +49,10 @@ impl Ranking {
         let tie = match &self.leaders[1..] {
             [] => None,
             [one] => Some(name(one)),
-            [one, other] => Some(format!("{} and {}", name(one), name(other))),
+            [one, other] if one.len() + other.len() <= LONGEST_NAMES => {
+                Some(format!("{} and {}", name(one), name(other)))
+            }
+            all @ [one, ..] if one.len() > LONGEST_NAMES || all.len() == 2 => Some(format!("{} others", all.len())),
             [one, others @ ..] => Some(format!("{} and {} others", name(one), others.len())),
         };
         let winner = name(&first.setting);

@@ -87,8 +87,8 @@ impl Ranking {
         for (index, (row, chance)) in contestants.iter_mut().zip(chances).enumerate() {
             row.rank = Some(index + 1);
             // A setting with a warning is no equal of one that passes, however fast it is.
-            let is_tied = chance >= self.alpha && row.verdict == best_verdict;
-            row.tied_with_winner = if index == 0 { Some(true) } else { (!chance.is_nan()).then_some(is_tied) };
+            let is_compared = !chance.is_nan() && row.verdict == best_verdict;
+            row.tied_with_winner = if index == 0 { Some(true) } else { is_compared.then_some(chance >= self.alpha) };
             if has_winner && row.tied_with_winner == Some(true) {
                 self.leaders.push(row.setting.clone());
             }

@@ -56,7 +56,7 @@ pub struct Row {
     pub ratio: Option<f64>,
     /// The ratio's 95% interval, given two or more replicates.
     pub ratio_interval: Option<[f64; 2]>,
-    /// Whether it cannot be told from the first setting; `None` without a rank or an interval.
+    /// Whether it cannot be told from the first setting; `None` without a rank, an interval or the first's verdict.
     pub tied_with_winner: Option<bool>,
     /// The least ESS per CPU second, warm-up included.
     pub ess_per_second: Option<f64>,

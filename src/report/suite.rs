@@ -3,7 +3,7 @@
 use console::style;
 use indexmap::{IndexMap, IndexSet};
 
-use super::table::{ALWAYS, Column, Table, paragraph};
+use super::table::{ALWAYS, Column, SPARE, Table, paragraph};
 use crate::ranking::{Comparison, Overall, Ranking};
 use crate::store::{Manifest, ModelInfo};
 use crate::support::text::{UNDEFINED, amount, clipped, counted, listed, with_interval};
@@ -37,8 +37,8 @@ pub fn sections(manifest: &Manifest, comparison: &Comparison, width: usize) -> V
 
 /// The table of `settings` over all posteriors, with a bar for each.
 pub fn overall(title: &str, settings: &[Overall], width: usize) -> String {
-    let counts = [("wins", 2), ("ties", 1), ("pass", 5), ("warn", 4), ("fail", 6), ("absent", 1)];
-    let columns = [Column::names("setting"), Column::values("geometric mean (95%)", ALWAYS), Column::values("", 3)];
+    let counts = [("wins", 2), ("ties", 1), ("pass", 5), ("warn", 4), ("fail", 6), ("absent", SPARE)];
+    let columns = [Column::names("setting"), Column::values("geometric mean (95%)", ALWAYS), Column::values("", SPARE)];
     let mut table = Table::new(
         columns.into_iter().chain(counts.map(|(title, priority)| Column::values(title, priority))).collect(),
     );

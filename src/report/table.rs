@@ -7,6 +7,10 @@ use crate::verdict::Verdict;
 
 /// The priority of a column that is never left out.
 pub const ALWAYS: u8 = u8::MAX;
+/// That of one which is left out before any name is shortened.
+pub const SPARE: u8 = 0;
+/// The columns move closer together to keep one of this priority or more.
+const WANTED: u8 = 3;
 
 /// A column of a [`Table`].
 #[derive(Debug, Clone)]
@@ -59,18 +63,18 @@ impl Table {
 
     /// The table in lines of at most `width` columns.
     pub fn render(&self, width: usize) -> String {
-        let layout = self.layout(width);
+        let (layout, gap) = self.layout(width);
         let mut text = String::new();
         for (cells, style) in &self.rows {
             let cell = |&(index, width): &(usize, usize), text: &str| {
                 pad_str(&shorten(text, width), width, self.columns[index].alignment, None).into_owned()
             };
-            let line = |cells: Vec<String>| style.apply_to(cells.join(&" ".repeat(Self::GAP)).trim_end().to_string());
+            let line = |cells: Vec<String>| style.apply_to(cells.join(&" ".repeat(gap)).trim_end().to_string());
             // A name that does not fit gets a line of its own, since labels differ in their details.
             let last_name = layout.iter().rposition(|&(index, _)| self.columns[index].alignment == Alignment::Left);
             let overlong = last_name.filter(|&at| measure_text_width(&cells[layout[at].0]) > layout[at].1);
             if let Some(at) = overlong {
-                let left = width.saturating_sub(layout[..at].iter().map(|(_, width)| width + Self::GAP).sum());
+                let left = width.saturating_sub(layout[..at].iter().map(|(_, width)| width + gap).sum());
                 let start = layout[..at].iter().map(|column| cell(column, &cells[column.0]));
                 text += &format!(
                     "{}\n",
@@ -85,25 +89,31 @@ impl Table {
         text
     }
 
-    /// The columns that are shown, with their widths.
-    fn layout(&self, width: usize) -> Vec<(usize, usize)> {
+    /// The columns that are shown, with their widths, and the gap between them.
+    fn layout(&self, width: usize) -> (Vec<(usize, usize)>, usize) {
         let widest = |index: usize| self.rows.iter().map(|row| measure_text_width(&row.0[index])).max().unwrap_or(0);
         let mut layout: Vec<_> = (0..self.columns.len()).map(|index| (index, widest(index))).collect();
         let is_names = |index: usize| self.columns[index].alignment == Alignment::Left;
-        let excess = |layout: &[(usize, usize)], longest_name: usize| {
+        let fits = |layout: &[(usize, usize)], longest_name: usize, gap: usize| {
             let widths = layout.iter().map(|&(index, own)| if is_names(index) { own.min(longest_name) } else { own });
-            (widths.sum::<usize>() + Self::GAP * (layout.len() - 1)).saturating_sub(width)
+            widths.sum::<usize>() + gap * (layout.len() - 1) <= width
         };
-        while excess(&layout, Self::READABLE_NAME) > 0 {
-            let least = layout.iter().map(|&(index, _)| (self.columns[index].priority, index)).min();
-            let Some((_, dropped)) = least.filter(|(priority, _)| *priority < ALWAYS) else { break };
-            layout.retain(|&(index, _)| index != dropped);
+        let mut gap = Self::GAP;
+        while let Some((priority, least)) = layout.iter().map(|&(index, _)| (self.columns[index].priority, index)).min()
+        {
+            if fits(&layout, if priority == SPARE { width } else { Self::READABLE_NAME }, gap) || priority == ALWAYS {
+                break;
+            } else if priority >= WANTED && fits(&layout, width, 1) {
+                gap = 1;
+            } else {
+                layout.retain(|&(index, _)| index != least);
+            }
         }
-        let longest_name = (Self::SHORTEST_NAME..width).rfind(|&longest| excess(&layout, longest) == 0);
+        let longest_name = (Self::SHORTEST_NAME..width).rfind(|&longest| fits(&layout, longest, gap));
         for (_, own) in layout.iter_mut().filter(|(index, _)| is_names(*index)) {
             *own = longest_name.unwrap_or(Self::SHORTEST_NAME).min(*own);
         }
-        layout
+        (layout, gap)
     }
 }
 

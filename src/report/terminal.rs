@@ -12,6 +12,7 @@ use crate::support::text::{UNDEFINED, amount, counted, duration, fixed, signific
 use crate::verdict::{Cause, Verdict};
 
 const MOST_MODELS: usize = 20;
+const MOST_ERRORS: usize = 8;
 /// Further swept values stay in the settings' names.
 const MOST_SWEPT_COLUMNS: usize = 3;
 
@@ -27,8 +28,8 @@ impl Layout {
         if self.is_verbose { 200 } else { 20 }
     }
 
-    fn most_troubles(self) -> usize {
-        if self.is_verbose { 20 } else { 3 }
+    fn most_reason_lines(self) -> usize {
+        if self.is_verbose { 100 } else { 7 }
     }
 
     fn say(self, text: &str) -> String {
@@ -57,7 +58,7 @@ pub fn comparison(manifest: &Manifest, comparison: &Comparison, layout: Layout) 
 
 fn model_section(manifest: &Manifest, ranking: &Ranking, by: Metric, layout: Layout) -> String {
     let mut answers =
-        Vec::from_iter(burn_ins(ranking).take(layout.most_troubles()).chain([ranking.conclusion.clone()]));
+        Vec::from_iter(burn_ins(ranking).take(layout.most_reason_lines() / 2).chain([ranking.conclusion.clone()]));
     answers[0] = format!("{}: {}", ranking.model, answers[0]);
     let mut text = style(String::from_iter(answers.iter().map(|answer| layout.say(answer)))).bold().to_string();
     text += &paragraph("  ", &subtitle(manifest, ranking), layout.width);
@@ -225,9 +226,7 @@ fn reasons(ranking: &Ranking, layout: Layout) -> String {
     let (mut groups, mut text) = (troubles(ranking), String::new());
     // The table says as much of those that do not apply.
     groups.retain(|rows| layout.is_verbose || rows[0].word() != "n/a" || ranking.winner.is_none());
-    let errors = groups.iter().filter(|rows| rows[0].cause == Some(Cause::Error)).count().min(8);
-    let most = layout.most_troubles().max(errors);
-    for rows in groups.iter().take(most) {
+    for (index, rows) in groups.iter().enumerate() {
         let others = match rows.len() - 1 {
             0 => String::new(),
             1 => format!(" (like {})", rows[1].setting),
@@ -240,13 +239,15 @@ fn reasons(ranking: &Ranking, layout: Layout) -> String {
             _ => "is out",
         };
         let reasons = if layout.is_verbose { rows[0].reasons.join("; ") } else { rows[0].reasons[0].clone() };
-        text += &paragraph("- ", &format!("{}{others} {verb}: {reasons}.", rows[0].setting), layout.width);
+        let mut lines = paragraph("- ", &format!("{}{others} {verb}: {reasons}.", rows[0].setting), layout.width);
         let advice = rows[0].advice.iter().flat_map(|advice| advice.lines());
-        text.extend(advice.map(|line| paragraph("    ", line, layout.width)));
-    }
-    if groups.len() > most {
-        text +=
-            if layout.is_verbose { "- More reasons are in rankings.csv.\n" } else { "- --verbose has more reasons.\n" };
+        lines.extend(advice.map(|line| paragraph("    ", line, layout.width)));
+        let must_show = index == 0 || (rows[0].cause == Some(Cause::Error) && index < MOST_ERRORS);
+        if !must_show && text.lines().chain(lines.lines()).count() > layout.most_reason_lines() {
+            let place = if layout.is_verbose { "rankings.csv" } else { "--verbose" };
+            return text + &format!("- {place} has more reasons.\n");
+        }
+        text += &lines;
     }
     text
 }

@@ -4,7 +4,7 @@ use statrs::function::factorial::ln_binomial;
 
 use super::finding::{Symptom, Witness};
 use super::run::{Judgement, judge_run, statistical};
-use super::thresholds::{ESS_FAILING, ESS_WANTED, LONG_CHAIN};
+use super::thresholds::{ESS_FAILING, ESS_WANTED, FAIL_CHANCE, LONG_CHAIN};
 use super::{Basis, Cause, Check, Conditions, Finding, Measured, Trouble, Unchecked, Verdict, score, trajectories};
 use crate::measure::Trajectories;
 
@@ -42,6 +42,11 @@ pub fn judge_setting(runs: &[Measured], conditions: &Conditions) -> Standing {
     candidates.dedup_by_key(|finding| finding.check);
     Finding::sort(&mut candidates);
     standing.findings = candidates;
+    if standing.cause() == Some(Cause::Wrong) {
+        // What shows that comes first, after what would explain it.
+        let explains = |check| matches!(check, Check::NonFinite | Check::Stuck | Check::Copies);
+        standing.findings.sort_by_key(|finding| (!explains(finding.check), !finding.check.shows_wrong()));
+    }
 
     let count = |count: fn(&Trajectories) -> usize| paths.iter().map(count).sum::<usize>() as f64;
     let rate = count(|paths| paths.divergences) / count(|paths| paths.transitions);
@@ -118,6 +123,10 @@ impl Standing {
                 Check::Truth | Check::Joint if is_overstated => None,
                 Check::Truth | Check::Joint | Check::Score | Check::Dispersion if has_failed_to_mix => None,
                 Check::Truth if matches!(worst.trouble, Trouble::Recorded(_)) => together(&alarms, replicates),
+                // The pooled test has weighed a mild alarm against the other replicates.
+                Check::Truth | Check::Joint | Check::Score => {
+                    worst.among(replicates).filter(|finding| finding.chance < FAIL_CHANCE)
+                }
                 _ => worst.among(replicates),
             }
         };

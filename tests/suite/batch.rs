@@ -291,7 +291,16 @@ fn other_peoples_files_are_left_alone_and_two_processes_share_a_folder() {
 
 #[test]
 fn format_1_opens_whole_and_a_newer_format_is_refused() {
-    let (sandbox, fixture) = (Sandbox::new(), project_file("tests/data/format1"));
+    opens_whole(1);
+}
+
+#[test]
+fn format_2_opens_whole() {
+    opens_whole(2);
+}
+
+fn opens_whole(format: u32) {
+    let (sandbox, fixture) = (Sandbox::new(), project_file(&format!("tests/data/format{format}")));
     for entry in std::fs::read_dir(fixture.join("saved-runs")).unwrap().map(Result::unwrap) {
         sandbox.write(&format!("out/saved-runs/{}", entry.file_name().display()), std::fs::read(entry.path()).unwrap());
     }
@@ -310,7 +319,8 @@ fn format_1_opens_whole_and_a_newer_format_is_refused() {
     assert!(is_kept(&expected["runs"], &sandbox.call(&["report", "out", "--json"]).expect(1).json()["runs"]));
 
     let manifest = sandbox.read("out/saved-runs/manifest.json");
-    sandbox.write("out/saved-runs/manifest.json", manifest.replacen("\"format\":1", "\"format\":99", 1));
+    sandbox
+        .write("out/saved-runs/manifest.json", manifest.replacen(&format!("\"format\":{format}"), "\"format\":99", 1));
     sandbox.write("study.json", sweep(1).to_string());
     for arguments in [&RUN[..], &["report", "out"], &["compare", "out", "out"]] {
         sandbox.call(arguments).expect_refusal(&["format 99", "upgrade"]);

@@ -185,3 +185,13 @@ fn an_sd_ess_counts_only_under_light_tails() {
     };
     assert_eq!((counts(2.0), counts(30.0)), (0, 5));
 }
+
+#[test]
+#[ignore = "needs stanli"]
+fn on_our_stan_programs() {
+    let mut study = crate::library::config("suite");
+    study["samplers"] = json!([{ "kind": "nuts", "seed": seeds(5) }]);
+    let mut alarms = Alarms::default();
+    alarms.count(execute(&Registry::default(), &study).rows().map(|row| row.verdict));
+    alarms.assert_rare();
+}

@@ -11,6 +11,7 @@ mod lengths;
 mod library;
 mod manual;
 mod originals;
+mod paper;
 mod programs;
 mod ranking;
 mod regression;

@@ -89,7 +89,7 @@ fn the_plots_are_of_the_runs_own_draws_at_any_thread_count() {
         let sandbox = Sandbox::new();
         let summary = sandbox.run(&original(warmup), &["--save-warmup", "--threads", "1"]);
         let gibbs = |data: &Value| {
-            data["points"].as_array().unwrap().iter().find(|point| point["setting"] == 0).unwrap()["plots"].clone()
+            data["points"].as_array().unwrap().iter().find(|point| point["setting"] == 0).unwrap()["plots"][0].clone()
         };
         let plots = gibbs(&read_page(&sandbox, "out/report.html").1);
         let run = &summary["runs"][plots["replicate"].as_u64().unwrap() as usize - 1];
@@ -127,7 +127,7 @@ fn a_setting_that_does_not_pass_shows_its_worst_replicate() {
         let runs = &summary["runs"].as_array().unwrap()[8 * point["setting"].as_u64().unwrap() as usize..][..8];
         let first = |verdict| runs.iter().position(|run| run["verdict"] == verdict);
         let expected = first("fail").or(first("warn")).filter(|_| point["word"] != "pass").unwrap_or(0);
-        assert_eq!(point["plots"]["replicate"], expected + 1);
+        assert_eq!(point["plots"][0]["replicate"], expected + 1);
         later += usize::from(expected > 0);
     }
     assert!(later > 0);
@@ -142,7 +142,7 @@ fn a_large_study_gives_a_bounded_page_that_says_what_it_left_out() {
     });
     sandbox.run(&study, &[]);
     let (markup, data) = read_page(&sandbox, "out/report.html");
-    let plotted = data["points"].as_array().unwrap().iter().filter(|point| point["plots"].is_object()).count();
+    let plotted = data["points"].as_array().unwrap().iter().filter(|point| point["plots"].is_array()).count();
     assert!(markup.contains("Only 2000 of 2100 results are in the table"));
     assert!(markup.contains(&format!("Only {plotted} of 2100 results have these plots")));
     assert!(plotted > 500 && sandbox.read("out/report.html").len() < 10_000_000);
@@ -193,7 +193,7 @@ fn markdown_has_a_row_for_each_setting_and_no_markup_from_names() {
     assert_eq!(rows.len(), 2 + HOSTILE.len());
     for (row, ranked) in rows[2..].iter().zip(summary["rankings"][0]["settings"].as_array().unwrap()) {
         let cells = Vec::from_iter(row.split(" | "));
-        assert_eq!((cells.len(), cells[2]), (10, ranked["verdict"].as_str().unwrap()));
+        assert_eq!((cells.len(), cells[2].split(':').next()), (10, ranked["verdict"].as_str()));
     }
     assert!(markdown.contains(r"| @&#8288;someone \| \*\*bold\*\* \[link\](target) #&#8288;1 |"));
     assert!(!markdown.replace(r"\<", "").contains(['<', '\u{1b}', '\r']));

@@ -261,7 +261,14 @@ fn plotted_runs<'a>(results: &'a Results, row: &'a Row) -> Vec<PlottedRun<'a>> {
     let evidence = |run: &PlottedRun| {
         let reason = row.standing.findings.first()?.check;
         let own = reason.shows_wrong() && run.judgement.findings.iter().any(|finding| finding.check == reason);
-        let paths = run.saved.record.outcome.as_ref().ok()?.trajectories.filter(|_| reason == Check::Divergences);
+        let paths = run
+            .saved
+            .record
+            .outcome
+            .as_ref()
+            .ok()?
+            .trajectories
+            .filter(|_| row.has(|check| check == Check::Divergences));
         Some((paths.map(|paths| paths.divergences), own, run.judgement.verdict()))
     };
     let mut runs = Vec::from_iter(runs.filter(|run| run.saved.digest_bytes() > 0));
