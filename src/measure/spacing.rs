@@ -6,6 +6,7 @@ use crate::draws::Columns;
 const MOST_DRAWS: usize = 4000;
 /// Bounds the memory, in floats, for very many variables.
 const MOST_VALUES: usize = 1 << 24;
+const MANY_VARIABLES: usize = 32;
 
 /// The same `rows` of each of the first `chains`.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,6 +22,12 @@ impl Spacing {
     /// For `chains` of this `length`, at `width` values a draw.
     pub fn new(chains: usize, length: usize, width: usize) -> Self {
         Self::within(chains, length, MOST_VALUES / width.max(1))
+    }
+
+    /// As [`Self::new`], for the joint checks. Among many variables they rest on averages, which need fewer draws.
+    pub fn joint(chains: usize, length: usize, width: usize) -> Self {
+        let most = Self::new(chains, length, width).draws();
+        Self::within(chains, length, if width > MANY_VARIABLES { most.min(MOST_DRAWS / 3) } else { most })
     }
 
     /// With at `most` so many draws.

@@ -14,6 +14,8 @@ use crate::support::error::{Error, Result};
 
 /// A run that keeps few variables still has room for this many values of its parameters.
 const LEAST_ROOM: usize = 1 << 17;
+/// The draws that are scored where all of them are compared with an exact posterior anyway.
+const BESIDE_TRUTH: usize = 1000;
 
 /// A model's variables.
 pub struct Judged {
@@ -43,8 +45,12 @@ impl Plan {
         let (judged, chains) = (&self.judged[run.model], self.study.settings[run.setting].run.chains);
         let sources = judged.sources.as_deref().ok_or(Obstacle::NoInverse)?;
         let room = (judged.kept.len() * chains * run.lengths.draws).max(LEAST_ROOM) / sources.len();
-        let spacing = Spacing::new(chains, run.lengths.draws, sources.len());
-        let spacing = if room < spacing.draws() { Spacing::within(chains, run.lengths.draws, room) } else { spacing };
+        let truths = &self.manifest.models[run.model].truth.truths;
+        let is_known = judged.sparse.is_empty()
+            && !truths.is_empty()
+            && truths.iter().all(|truth| truth.is_some_and(|truth| truth.is_exact));
+        let most = Spacing::new(chains, run.lengths.draws, sources.len()).draws().min(room);
+        let spacing = Spacing::within(chains, run.lengths.draws, if is_known { most.min(BESIDE_TRUTH) } else { most });
         match spacing.draws() {
             _ if run.is_pilot() => Err(Obstacle::TooFewDraws),
             ..Spacing::FEWEST_DRAWS => Err(Obstacle::NoRoom),

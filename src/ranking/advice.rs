@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Ranking, Row};
 use crate::store::{Manifest, ModelInfo, SettingInfo};
+use crate::study::Study;
 use crate::verdict::{Cause, Check, Finding, Verdict};
 
 /// The passing rows that are looked through for each troubled one.
@@ -77,7 +78,9 @@ fn by_model(manifest: &Manifest, model: usize, passes: &[usize]) -> Option<Strin
 /// The best setting that passes on the same model, and differs from that of `row` in one key.
 fn by_setting(manifest: &Manifest, ranking: &Ranking, row: &Row) -> Option<String> {
     fn values(setting: &SettingInfo) -> impl Iterator<Item = (&str, &Value)> {
-        setting.sampler.as_object().into_iter().flatten().map(|(key, value)| (&**key, value))
+        let options = setting.sampler.as_object().into_iter().flatten().map(|(key, value)| (&**key, value));
+        let lengths = setting.swept.iter().filter(|swept| Study::is_run_key(&swept.key) && swept.key != "seed");
+        options.chain(lengths.map(|swept| (&*swept.key, &swept.value)))
     }
     let setting_of = |row: &Row| &manifest.settings[manifest.pairs[row.pair].setting];
     let own = setting_of(row);

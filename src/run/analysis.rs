@@ -104,7 +104,7 @@ impl Chains {
     fn measure_jointly(&self, plan: &Plan, conditions: &Conditions, measured: &mut Measured, control: &Control) {
         let ess = conditions.assumed_ess().or(measured.least_ess().map(|(_, ess)| ess)).unwrap_or(0.0);
         let Measured { details, constants, .. } = measured;
-        let spacing = Spacing::new(conditions.chains, conditions.draws, constants.len());
+        let spacing = Spacing::joint(conditions.chains, conditions.draws, constants.len());
         if ess < ESS_FAILING || spacing.draws() < Spacing::FEWEST_DRAWS {
             details.score = Some(Err(Obstacle::TooFewDraws));
             return;
