@@ -18,6 +18,8 @@ const FEW_EVALUATIONS: f64 = 1e5;
 /// A pilot's ESS is uncertain, so it must exceed the target by this much, and one that is extrapolated by more.
 const MARGIN: f64 = 1.5;
 pub const EXTRAPOLATED_MARGIN: f64 = 1.7;
+/// Under this many times the target, a first pilot may just have been spared a slow excursion. A longer one settles that.
+const DOUBTFUL: f64 = 3.0;
 /// A setting cannot win if a rival gets this many times its ESS per evaluation. Between kinds of sampler an
 /// evaluation's cost differs, and only a much wider gap says that.
 const GAP_WITHIN_KIND: f64 = 2.0;
@@ -71,6 +73,7 @@ pub fn choose<'a>(
                 steps.iter().map(|&(Step::Settle(factor) | Step::Try(factor))| factor).collect(),
             ));
         }
+        let earlier = latest.clone();
         for (&(index, factor), &run) in round.iter().zip(&pilots) {
             latest[index] = find(run).map_or(Ok(None), |saved| Pilot::new(plan, run, factor, saved))?;
         }
@@ -86,7 +89,13 @@ pub fn choose<'a>(
                 };
                 // Only a pilot of the full length shows that a run will end within its timeout.
                 let may_extrapolate = setting(plan, pair).run.timeout_seconds.is_none();
-                pilot.next(plan.study.target_ess, may_extrapolate, is_allowed)
+                let (target, first) = (plan.study.target_ess, earlier[index].filter(|earlier| earlier.factor == 1));
+                let is_doubtful = |pilot: Pilot| (MARGIN * target..DOUBTFUL * target).contains(&pilot.ess);
+                match first {
+                    _ if pilot.factor == 1 && pilot.is_sound && is_doubtful(pilot) && is_allowed(2) => Step::Try(2),
+                    Some(first) if is_doubtful(first) && pilot.ess >= 2.0 * MARGIN * target => Step::Settle(1),
+                    _ => pilot.next(target, may_extrapolate, is_allowed),
+                }
             });
         }
     }
@@ -122,6 +131,7 @@ impl Pilot {
     fn next(self, target: f64, may_extrapolate: bool, is_allowed: impl Fn(usize) -> bool) -> Step {
         let factor_for =
             |ess: f64| ((ess / self.ess).ceil().min(1e6) as usize).next_power_of_two().max(2) * self.factor;
+        let ess_at = |factor: usize| self.ess * factor as f64 / self.factor as f64;
         if !self.is_sound {
             return Step::Settle(1);
         } else if self.ess >= MARGIN * target {
@@ -131,12 +141,16 @@ impl Pilot {
         if !is_allowed(factor) {
             // Half as long may still pass, if narrowly. Otherwise more length would be wasted.
             factor /= 2;
-            if self.ess * ((factor / self.factor) as f64) < target || !is_allowed(factor) {
+            if ess_at(factor) < target || !is_allowed(factor) {
                 return Step::Settle(if self.ess >= target { self.factor } else { 1 });
             }
         }
         match self.ess >= ESS_FAILING {
             _ if factor == self.factor => Step::Settle(factor),
+            // For a long run, the next power of two can be much more than it needs.
+            true if may_extrapolate && factor >= 16 && ess_at(factor / 4 * 3) >= EXTRAPOLATED_MARGIN * target => {
+                Step::Settle(factor / 4 * 3)
+            }
             true if may_extrapolate => Step::Settle(factor),
             true => Step::Try(factor),
             false => Step::Try(factor_for(1.5 * ESS_FAILING).min(8 * self.factor).min(factor)),

@@ -91,7 +91,7 @@ impl Setting {
         let kept =
             (1..).map(|power| 1 << power).find(is_enough).filter(|_| may_thin).map_or(factor, |kept| kept.min(factor));
         let warmup = self.lengths.warmup() * if self.run.warmup.is_some() { 1 } else { factor };
-        Lengths { thin: thin * factor / kept, ..Lengths::new(warmup, draws * kept) }
+        Lengths { thin: (thin * factor).div_ceil(kept), ..Lengths::new(warmup, draws * kept) }
     }
 }
 

@@ -19,7 +19,7 @@ const MOST_WEIGHED: usize = 400;
 /// A trial is worth running if it is expected to gain this share of efficiency.
 const LEAST_GAIN: f64 = 0.003;
 /// The share of its budget with which a race stops exploring.
-const LATE: f64 = 0.4;
+const LATE: f64 = 0.3;
 /// The variance of the next trial's result, for choosing it.
 const USUAL_NOISE: f64 = 0.02;
 /// What a setting that was dropped counts as, against a leader at 0.
@@ -226,7 +226,12 @@ impl Race {
                     let (trial, informs) = (trial((at, index)), belief.variance / (belief.variance + USUAL_NOISE));
                     // However well its neighbours vouch for it, a setting cannot lead before it has passed.
                     let is_unproven = candidate.shown.as_ref().is_none_or(|shown| shown.factor < trial.factor);
-                    let use_of_it = informs.sqrt() * if is_unproven { 1.3 } else { 1.0 };
+                    let promise = match candidate.shown.as_ref() {
+                        _ if is_unproven => 1.3,
+                        Some(shown) if shown.cause.is_some() => 0.2,
+                        _ => 1.0,
+                    };
+                    let use_of_it = informs.sqrt() * promise;
                     wishes.push((trial, gain * use_of_it / trial.seconds.max(1e-4).sqrt(), informs));
                 }
             }
@@ -245,7 +250,9 @@ impl Family {
         let may_grow = candidate.wanted_factor(rules.plan, rules.fits) > shown.factor;
         // The speed of a setting that cannot pass is no promise for its neighbours.
         let mean = if shown.cause.is_none() || may_grow { mean - top } else { (mean - top).min(0.0) };
-        let mean = mean - shown.penalty(may_grow);
+        // Trouble sets in suddenly, so it too says less of them than a smooth process would think.
+        let penalty = shown.penalty(may_grow);
+        let (mean, variance) = (mean - penalty, variance + penalty * penalty / 4.0);
         // How very bad a bad setting is says little about the good ones, so the scale is squeezed below the top.
         let squeeze = 1.0 - mean.min(0.0);
         Belief { mean: mean.max(0.0) - squeeze.ln(), variance: variance / squeeze + 1e-4 }

@@ -7,6 +7,9 @@ use crate::math::tails::beyond;
 /// The distances along one dimension over which settings may be alike, and the one to expect.
 const REACHES: [f64; 4] = [0.7, 1.4, 2.8, 5.6];
 const USUAL_REACH: f64 = 2.2;
+/// The same for a choice, such as a metric. It can move the best of the numbers, so it never counts for nothing.
+const CHOICE_REACHES: [f64; 3] = [0.5, 0.9, 1.6];
+const USUAL_CHOICE_REACH: f64 = 1.0;
 const NOISINESSES: [f64; 3] = [1.0, 2.0, 4.0];
 const USUAL_NOISINESS: f64 = 1.3;
 /// How much settings are taken to differ before they have been seen, and how many observations that is worth.
@@ -43,7 +46,8 @@ pub struct Likeness {
 
 impl Likeness {
     pub fn new(are_numbers: Vec<bool>) -> Self {
-        Self { reaches: vec![REACHES[1]; are_numbers.len()], are_numbers, noisiness: 1.0 }
+        let reaches = are_numbers.iter().map(|&is_number| if is_number { USUAL_REACH } else { USUAL_CHOICE_REACH });
+        Self { reaches: reaches.collect(), are_numbers, noisiness: 1.0 }
     }
 
     /// Matérn's correlation of order 5/2.
@@ -62,7 +66,12 @@ impl Likeness {
             self.fit(&NOISINESSES, USUAL_NOISINESS, |own| &mut own.noisiness, seen);
             for at in dimensions.take(self.reaches.len()) {
                 let at = at % self.reaches.len();
-                self.fit(&REACHES, USUAL_REACH, |own| &mut own.reaches[at], seen);
+                let (reaches, usual) = if self.are_numbers[at] {
+                    (&REACHES[..], USUAL_REACH)
+                } else {
+                    (&CHOICE_REACHES[..], USUAL_CHOICE_REACH)
+                };
+                self.fit(reaches, usual, |own| &mut own.reaches[at], seen);
             }
         }
     }

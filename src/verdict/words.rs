@@ -118,7 +118,7 @@ impl Finding {
             Trouble::Misses { worst: Tested { statistic, variables, miss }, .. } => format!(
                 "{}{} (z = {:.1}): the sampler is wrong, or it misses part of the posterior",
                 if self.check == Check::Score { "by the model's gradient, " } else { "" },
-                missed(*statistic, variables, *miss),
+                missed(*statistic, variables, *miss, self.check),
                 miss.z.abs()
             ),
             Trouble::ImpossibleDraws { count, draws } => {
@@ -183,9 +183,11 @@ fn percent(share: f64) -> String {
 }
 
 /// What is off, and by how much.
-fn missed(statistic: Statistic, variables: &[String], Miss { sds: size, .. }: Miss) -> String {
+fn missed(statistic: Statistic, variables: &[String], Miss { sds: size, .. }: Miss, check: Check) -> String {
     let side = if size > 0.0 { "high" } else { "low" };
     let by = match statistic {
+        // An identity reads as an error of that size only while the error is small.
+        _ if check == Check::Score && size.abs() > 1.0 => "is far off".into(),
         Statistic::Sd => format!("is {} too {side}", percent(size.abs())),
         Statistic::Skew | Statistic::Tails | Statistic::Curvature => "is wrong".into(),
         Statistic::Correlation => format!("is {} too {side}", significant(size.abs(), 2)),

@@ -46,7 +46,7 @@ pub fn table(id: &str, titles: &[&str], rows: Markup) -> Markup {
             table id=(id) {
                 thead { tr {
                     @for title in titles {
-                        th.text[title.starts_with('<')] scope="col" { (title.trim_start_matches('<')) }
+                        th.text[title.starts_with('<')].words[title.contains(' ')] scope="col" { (title.trim_start_matches('<')) }
                     }
                 } }
                 tbody { (rows) }
