@@ -131,6 +131,7 @@ fn answer(tuned: &Tuned, choice: &Choice, tool: Option<Tool>) -> String {
     let baseline = choice.baseline.as_ref().map_or(String::new(), |baseline| {
         let name = tool.map_or_else(|| spelled(&baseline.setting), |_| "the defaults".into());
         match baseline.ratio {
+            Some(_) if baseline.tied => format!(" It is a tie with {name}."),
             Some(ratio) => format!(" That is {}× as much as with {name}.", significant(ratio, 2)),
             None => format!(" With {name}, it does not pass."),
         }

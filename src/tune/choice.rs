@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::candidate::{Candidate, Dropped};
 use super::contest::Contest;
-use super::race::Race;
+use super::race::{Race, Slot};
 use crate::ranking::{Metric, Ranking, Row};
 use crate::store::Results;
 use crate::study::Entry;
@@ -47,7 +47,7 @@ pub struct Choice {
     pub arguments: Option<String>,
     /// Why no setting is chosen, if none is.
     pub reason: Option<String>,
-    /// The settings that were tried, and their trials.
+    /// The settings that were tried.
     pub settings_tried: usize,
     /// The trials of all of them.
     pub trials: usize,
@@ -62,13 +62,15 @@ pub struct Baseline {
     pub passes: bool,
     /// The choice's efficiency over its own, if it passes.
     pub ratio: Option<f64>,
+    /// Whether the two cannot be told apart.
+    pub tied: bool,
 }
 
 /// A candidate that is run on fresh seeds.
 #[derive(Debug, Clone)]
 pub struct Finalist {
     pub race: usize,
-    pub slot: super::race::Slot,
+    pub slot: Slot,
     pub candidate: Candidate,
     pub factor: usize,
     pub is_baseline: bool,
@@ -117,7 +119,12 @@ impl Choice {
             rows.iter().find(|(other, _)| other.is_baseline && other.slot != best.slot).map(|(other, theirs)| {
                 let passes = theirs.verdict == Some(Verdict::Pass);
                 let ratio = row.efficiency.zip(theirs.efficiency).filter(|_| passes).map(|(own, theirs)| own / theirs);
-                Baseline { setting: entry(other), passes, ratio }
+                Baseline {
+                    setting: entry(other),
+                    passes,
+                    ratio,
+                    tied: [row, theirs].iter().all(|row| row.tied_with_winner == Some(true)),
+                }
             });
         choice
     }

@@ -6,8 +6,8 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::candidate::{Candidate, Dropped};
-use super::space::Space;
+use super::candidate::{Candidate, Dropped, Shown};
+use super::space::{Space, Step};
 use super::surrogate::{Belief, Likeness, Surrogate};
 use crate::plan::{Plan, Run};
 use crate::ranking::Metric;
@@ -140,7 +140,7 @@ impl Race {
         nearest.map_or(0.0, |shown| shown.seconds * factor as f64 / shown.factor as f64) + self.overhead
     }
 
-    fn nearest_shown(&self, (family, index): Slot) -> Option<&super::candidate::Shown> {
+    fn nearest_shown(&self, (family, index): Slot) -> Option<&Shown> {
         let Family { candidates, likeness, beliefs, .. } = &self.families[family];
         let shown = beliefs.keys().map(|&other| &candidates[other]).filter(|other| other.shown.is_some());
         let alike = shown.map(|other| (likeness.between(&other.point, &candidates[index].point), other));
@@ -168,6 +168,10 @@ impl Race {
         // The first trial goes alone, as it sets the pace that the others are held to.
         let mut count = if done == 0 { 1 } else { (done / 6).clamp(2, 64) };
         let (mut wishes, mut trials, mut left) = (self.wishes(rules, allowance), Vec::new(), allowance);
+        // A leader that has no rival is left to the confirmation.
+        if wishes.iter().all(|(trial, ..)| Some(trial.slot) == self.leader() && self.candidate(trial.slot).trials > 1) {
+            return trials;
+        }
         // Late in the search, a new discovery could not be made sure of. The rest goes to telling the best apart.
         if allowance < LATE * (allowance + self.spent) && self.leader().is_some() {
             let hope = |(family, index): Slot| {
@@ -299,9 +303,7 @@ impl Family {
         let depth = parent.values["max_depth"]
             .as_u64()
             .filter(|_| parent.shown.as_ref().is_some_and(|shown| shown.has_saturated_trees));
-        steps.extend(
-            depth.map(|depth| super::space::Step { pointer: "/max_depth".into(), values: vec![(depth + 2).into()] }),
-        );
+        steps.extend(depth.map(|depth| Step { pointer: "/max_depth".into(), values: vec![(depth + 2).into()] }));
         for step in steps {
             let key = step.pointer.split('/').nth(1).unwrap_or_default();
             let changed = step.values.iter().map(|value| {

@@ -57,9 +57,11 @@ impl Search<'_> {
         self.replicates(seconds) as f64 * seconds + leaderless * KEPT_BACK * self.budget
     }
 
-    pub fn progress(&self, spent: f64) -> Event<'static> {
+    /// What tells an observer of the trials so far, and of so many seconds spent.
+    pub fn progress(&self) -> impl Fn(f64) -> Event<'static> + use<> {
         let trials = self.races.iter().flat_map(Race::candidates).map(|(_, candidate)| candidate.trials).sum();
-        Event::Tuning { spent, budget: self.budget, trials }
+        let budget = self.budget;
+        move |spent| Event::Tuning { spent, budget, trials }
     }
 
     /// Runs trials for the races with the indices `open`, until none is worth running or can be paid for.
@@ -99,10 +101,8 @@ impl Search<'_> {
         let mut plan = base.with_study(self.contest.study(round.iter().map(entry).collect(), 1)?)?;
         // No report shows a trial, but its bias is read from its curve.
         plan.skips_curves = self.rules.by != Metric::Bias;
-        let (plan, Event::Tuning { budget, trials: done, .. }) = (Arc::new(plan), self.progress(0.0)) else {
-            unreachable!()
-        };
-        let tick = |spent| observe(Event::Tuning { spent, budget, trials: done });
+        let (plan, progress) = (Arc::new(plan), self.progress());
+        let tick = |spent| observe(progress(spent));
         let Some(cost) = trials.run(&plan, &mut self.account, tick)? else { return Ok(false) };
 
         let taken = |setting| trials.find(&plan, setting).map_or(0.0, |saved| seconds_taken(saved, 1));
@@ -113,7 +113,7 @@ impl Search<'_> {
             self.races[race].overhead += (overhead - self.races[race].overhead) / 2.0;
             self.note(race, trial, &plan, setting, trials)?;
         }
-        observe(self.progress(self.account.spent));
+        observe(self.progress()(self.account.spent));
         Ok(true)
     }
 
