@@ -73,7 +73,7 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
             setting: &setting.label,
             sampler: &setting.sampler,
             replicate: run.replicate,
-            chains: setting.chains,
+            chains: manifest.chains(pair),
             warmup: setting.warmup,
             draws: setting.draws,
             thin: setting.thin,

@@ -24,8 +24,8 @@ pub struct Part {
     pub remarks: Vec<Remark>,
     /// The values of the sparse columns, by the file's row.
     pub sparse: HashMap<usize, Vec<f64>>,
-    /// If there are such columns, the file's row for each row of the last chain.
-    pub origins: Vec<usize>,
+    /// If there are such columns, the file's row for each row of each chain.
+    pub origins: Vec<Vec<usize>>,
 }
 
 impl Part {
@@ -91,12 +91,11 @@ impl Arrangement {
         Part { names, chains, warmup: self.warmup.clone(), ..Part::default() }
     }
 
-    /// The table's row for each position of the last chain.
-    pub fn origins(&self) -> Vec<usize> {
-        let last = self.lengths.len() - 1;
-        let mut origins = vec![0; self.lengths[last]];
-        for span in self.spans.iter().filter(|span| span.chain == last) {
-            (0..span.length).for_each(|offset| origins[span.position + offset] = span.row + offset);
+    /// The table's row for each position of each chain.
+    pub fn origins(&self) -> Vec<Vec<usize>> {
+        let mut origins = Vec::from_iter(self.lengths.iter().map(|&length| vec![0; length]));
+        for span in &self.spans {
+            (0..span.length).for_each(|offset| origins[span.chain][span.position + offset] = span.row + offset);
         }
         origins
     }

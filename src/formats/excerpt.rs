@@ -1,9 +1,10 @@
-//! Reads, from the one chain that a program wrote, only what a caller who knows the model wants.
+//! Reads, from the chains that a program wrote, only what a caller who knows the model wants.
 
 use std::cell::{Cell, OnceCell};
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::arrange::Part;
 use super::note::Remark;
 use super::read::{open, read_any};
 use super::request::{Narrowing, ReadOptions, ReadRequest, Use};
@@ -23,22 +24,23 @@ pub struct Wanted {
     pub sparse: Vec<usize>,
 }
 
-/// What was wanted, in the order of [`Wanted`].
+/// What was wanted of one chain, in the order of [`Wanted`].
 pub struct Excerpt {
     pub whole: Columns,
     pub sparse: Columns,
     pub trace: Trace,
     pub record: SamplerRecord,
-    pub remarks: Vec<Remark>,
 }
 
-/// Reads the last `draws` draws at `path`. `choose` is shown the file's names, and `sparse_rows` count among the draws.
-pub fn read_excerpt(
+/// Reads the last `draws` draws of so many `chains` at `path`. `choose` is shown the file's names, and `sparse_rows`
+/// count among the draws.
+pub fn read_excerpts(
     path: &Path,
+    chains: usize,
     draws: usize,
     sparse_rows: &[usize],
     choose: impl FnOnce(&[String]) -> Result<Wanted>,
-) -> Result<Excerpt> {
+) -> Result<(Vec<Excerpt>, Vec<Remark>)> {
     let (choose, chosen) = (Cell::new(Some(choose)), OnceCell::new());
     let uses = |names: &[String]| {
         if let Some(choose) = choose.take() {
@@ -59,55 +61,79 @@ pub fn read_excerpt(
             ReadRequest { options: &options, narrowing: Some(Narrowing { choose: &uses, rows, follow_warmup }) };
         separate(read_any(open(path)?, Some(path), request)?, request)
     };
-    let Separated { mut part, mut traces } = read(sparse_rows, true)?;
+    let expected = Vec::from_iter((0..chains).flat_map(|chain| sparse_rows.iter().map(move |row| chain * draws + row)));
+    let Separated { mut part, traces } = read(&expected, true)?;
     let (wanted, names, uses) = chosen.get().expect("a file that was read has been surveyed");
 
-    let count = part.chains.len();
-    let (chain, mut trace) = (part.chains.swap_remove(count - 1), traces.swap_remove(count - 1));
-    // A counter may start again after warm-up.
-    let has_restarted = part.remarks.iter().any(|remark| matches!(remark, Remark::Restarts(..)));
-    if count > 1 && !(has_restarted && chain.rows() >= draws) {
-        return Err(Error::new(format!("the program wrote {count} chains")).fix("run one chain in each process"));
-    }
-    let Some(surplus) = chain.rows().checked_sub(draws) else {
-        return Err(Error::new(format!("the program wrote {} of {draws} draws", chain.rows())));
-    };
+    let skipped = require_shape(&part, chains, draws)?;
     let mut remarks = std::mem::take(&mut part.remarks);
     remarks.retain(|remark| !matches!(remark, Remark::Restarts(..) | Remark::Counts(_) | Remark::SavedByRun));
-    let written = chain.rows() + part.chains.iter().map(Columns::rows).sum::<usize>();
+    let written = part.chains.iter().map(Columns::rows).sum::<usize>().div_ceil(chains);
     remarks.extend((written > draws).then_some(Remark::Surplus { written, asked: draws }));
-    let first = part.warmup[count - 1] + surplus;
-    let record = SamplerRecord::new(&trace, first, &part.stan);
-    trace.remove(&TraceColumn::Warmup);
-    trace.values_mut().for_each(|values| *values = values.split_off(first));
-    // Only Stan's comments say which depth is the greatest, and the trace outlives them.
-    if let Some((depths, most)) = trace.get(&TraceColumn::TreeDepth).zip(part.stan.max_depth) {
-        trace.insert(TraceColumn::Saturated, depths.iter().map(|&depth| f64::from(depth >= most)).collect());
-    }
 
-    let loaded: HashMap<_, _> = part.names.iter().zip(chain.iter()).collect();
-    let column = |place: usize| match loaded.get(&names[place]) {
-        Some(column) => Ok(&column[surplus..]),
-        None => Err(Error::new(format!("column `{}` does not hold numbers", names[place]))),
+    let firsts = Vec::from_iter(
+        part.chains.iter().zip(&part.warmup).map(|(chain, warmup)| (warmup + chain.rows()).saturating_sub(draws)),
+    );
+    let origins = |chain: usize| {
+        let (origins, first) = (part.origins.get(chain), firsts[chain]);
+        Vec::from_iter(sparse_rows.iter().filter_map(|row| origins?.get(first + row).copied()))
     };
-    let whole = wanted.whole.iter().map(|&place| column(place)).collect::<Result<Vec<_>>>()?;
-    let whole = Columns::from_values(whole.len(), draws, whole.concat());
-
-    let places: Vec<_> = (0..uses.len()).filter(|&place| uses[place] == Use::Sparse).collect();
-    let rows: Vec<_> = sparse_rows.iter().filter_map(|row| part.origins.get(first + row).copied()).collect();
+    let origins = Vec::from_iter((0..firsts.len()).map(origins));
     // Only a file with more rows than were asked for, or in another order, has them elsewhere than expected.
-    if !rows.iter().all(|row| part.sparse.contains_key(row)) {
-        part.sparse = read(&rows, false)?.part.sparse;
+    if !origins[skipped..].iter().flatten().all(|row| part.sparse.contains_key(row)) {
+        part.sparse = read(&origins[skipped..].concat(), false)?.part.sparse;
     }
-    let mut sparse = Columns::zeros(wanted.sparse.len(), sparse_rows.len());
-    for (&place, target) in wanted.sparse.iter().zip(sparse.iter_mut()) {
-        let source = places.binary_search(&place);
-        for (index, value) in target.iter_mut().enumerate() {
-            *value = match source {
-                Ok(at) => part.sparse.get(&rows[index]).map_or(f64::NAN, |values| values[at]),
-                Err(_) => column(place)?[sparse_rows[index]],
-            };
+    let places: Vec<_> = (0..uses.len()).filter(|&place| uses[place] == Use::Sparse).collect();
+
+    let excerpt = |(index, (chain, mut trace)): (usize, (Columns, Trace))| {
+        let record = SamplerRecord::new(&trace, firsts[index], &part.stan);
+        trace.remove(&TraceColumn::Warmup);
+        trace.values_mut().for_each(|values| *values = values.split_off(firsts[index]));
+        // Only Stan's comments say which depth is the greatest, and the trace outlives them.
+        if let Some((depths, most)) = trace.get(&TraceColumn::TreeDepth).zip(part.stan.max_depth) {
+            trace.insert(TraceColumn::Saturated, depths.iter().map(|&depth| f64::from(depth >= most)).collect());
         }
+
+        let loaded: HashMap<_, _> = part.names.iter().zip(chain.iter()).collect();
+        let column = |place: usize| match loaded.get(&names[place]) {
+            Some(column) => Ok(&column[column.len() - draws..]),
+            None => Err(Error::new(format!("column `{}` does not hold numbers", names[place]))),
+        };
+        let whole = wanted.whole.iter().map(|&place| column(place)).collect::<Result<Vec<_>>>()?;
+        let whole = Columns::from_values(whole.len(), draws, whole.concat());
+
+        let mut sparse = Columns::zeros(wanted.sparse.len(), sparse_rows.len());
+        for (&place, target) in wanted.sparse.iter().zip(sparse.iter_mut()) {
+            let source = places.binary_search(&place);
+            for (row, value) in target.iter_mut().enumerate() {
+                *value = match source {
+                    Ok(at) => part.sparse.get(&origins[index][row]).map_or(f64::NAN, |values| values[at]),
+                    Err(_) => column(place)?[sparse_rows[row]],
+                };
+            }
+        }
+        Ok(Excerpt { whole, sparse, trace, record })
+    };
+    let all = std::mem::take(&mut part.chains).into_iter().zip(traces).enumerate();
+    Ok((all.skip(skipped).map(excerpt).collect::<Result<_>>()?, remarks))
+}
+
+/// Refuses a `part` without so many `chains` and `draws`. Gives the number of its leading chains that are only warm-up.
+fn require_shape(part: &Part, chains: usize, draws: usize) -> Result<usize> {
+    let count = part.chains.len();
+    // A counter may start again after warm-up.
+    let has_restarted = part.remarks.iter().any(|remark| matches!(remark, Remark::Restarts(..)));
+    let skipped = if chains == 1 && has_restarted && part.chains[count - 1].rows() >= draws { count - 1 } else { 0 };
+    if count - skipped != chains {
+        return Err(match chains {
+            1 => Error::new(format!("the program wrote {count} chains"))
+                .fix("run one chain in each process, or set \"chains_per_process\": \"all\""),
+            _ => Error::new(format!("the program wrote {count} of {chains} chains"))
+                .fix("write {chains} chains, and tell them apart in a column named `chain`"),
+        });
     }
-    Ok(Excerpt { whole, sparse, trace, record, remarks })
+    match part.chains[skipped..].iter().find(|chain| chain.rows() < draws) {
+        Some(chain) => Err(Error::new(format!("the program wrote {} of {draws} draws", chain.rows()))),
+        None => Ok(skipped),
+    }
 }

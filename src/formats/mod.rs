@@ -29,7 +29,7 @@ mod excerpt;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use excerpt::{Excerpt, Wanted, read_excerpt};
+pub(crate) use excerpt::{Excerpt, Wanted, read_excerpts};
 pub use note::{Note, Remark};
 pub(crate) use read::read_memory;
 pub use read::{Loaded, read_draws, read_draws_with};

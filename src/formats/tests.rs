@@ -187,7 +187,7 @@ fn an_excerpt_has_the_wanted_cells_wherever_their_rows_are() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("iteration,weight,b,text,draw\n{}", lines(rows))).unwrap();
         let wanted = Wanted { variables: vec![1, 2, 4], whole: vec![4, 1], sparse: vec![2, 1] };
-        let excerpt = read_excerpt(file.path(), 4, &[0, 2], |_| Ok(wanted)).unwrap();
+        let excerpt = read_excerpts(file.path(), 1, 4, &[0, 2], |_| Ok(wanted)).unwrap().0.remove(0);
         assert_eq!(excerpt.whole, Columns::from_values(2, 4, vec![-1.0, -2.0, -3.0, -4.0, 10.0, 20.0, 30.0, 40.0]));
         assert_eq!(excerpt.sparse, Columns::from_values(2, 2, vec![100.0, 300.0, 10.0, 30.0]));
     }

@@ -5,6 +5,7 @@
 pub(crate) mod burn_in;
 mod costs;
 pub(crate) mod curve;
+mod ensemble;
 mod estimate;
 pub(crate) mod joint;
 pub(crate) mod movement;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use burn_in::{BurnIn, CrossSection};
 pub use costs::{Evaluations, Measures, Phases, Trajectories};
 pub use curve::{Bias, CurvePoint};
+pub(crate) use ensemble::Dependence;
 pub(crate) use estimate::Estimate;
 pub(crate) use obstacle::Obstacle;
 pub(crate) use points::{LogDensity, Points};

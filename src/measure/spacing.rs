@@ -13,6 +13,8 @@ const MANY_VARIABLES: usize = 32;
 pub struct Spacing {
     pub chains: usize,
     pub rows: Vec<usize>,
+    /// Whether draws are taken row after row. Then a batch of them is a stretch of time, as it must be for walkers.
+    pub by_row: bool,
 }
 
 impl Spacing {
@@ -38,15 +40,28 @@ impl Spacing {
         let step = (length / count - 1) | 1;
         let step = if step > length / count { step - 2 } else { step };
         let last = length - 1;
-        Self { chains: chains.min(most), rows: (0..count).rev().map(|back| last - back * step).collect() }
+        Self {
+            chains: chains.min(most),
+            rows: (0..count).rev().map(|back| last - back * step).collect(),
+            by_row: false,
+        }
     }
 
     pub fn draws(&self) -> usize {
         self.chains * self.rows.len()
     }
 
-    /// Appends one variable's spaced draws to `values`, chain after chain.
+    /// The same for chains that hold only its rows.
+    pub fn compacted(&self) -> Self {
+        Self { rows: Vec::from_iter(0..self.rows.len()), ..*self }
+    }
+
+    /// Appends one variable's spaced draws to `values`.
     pub fn gather(&self, chains: &[Columns], variable: usize, values: &mut Vec<f64>) {
+        if self.by_row {
+            let row = |&row: &usize| chains[..self.chains].iter().map(move |chain| chain.column(variable)[row]);
+            return values.extend(self.rows.iter().flat_map(row));
+        }
         for chain in &chains[..self.chains] {
             let column = chain.column(variable);
             match self.rows[..] {
@@ -68,6 +83,6 @@ mod tests {
             [rows(1), rows(3), rows(7), rows(9), rows(13)],
             [vec![0], vec![0, 1, 2], vec![4, 5, 6], vec![2, 5, 8], vec![6, 9, 12]]
         );
-        assert_eq!(Spacing::within(100, 5, 6), Spacing { chains: 6, rows: vec![4] });
+        assert_eq!(Spacing::within(100, 5, 6), Spacing { chains: 6, rows: vec![4], by_row: false });
     }
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::identity::setting_key;
 use super::{Judged, pairing, truth};
+use crate::sampler::Coupling;
 use crate::store::{FORMAT, Manifest, ModelInfo, Pair, SettingInfo};
 use crate::study::{Entry, ModelEntry, Setting, Study};
 use crate::support::error::Result;
@@ -62,6 +63,7 @@ fn setting_info(setting: &Setting) -> SettingInfo {
         warmup: lengths.warmup(),
         draws: lengths.draws,
         thin: lengths.thin,
+        ensemble: sampler.coupling() == Coupling::Ensemble,
         superchains: run.superchains,
         timeout_seconds: run.timeout_seconds,
         control: sampler.is_control(),

@@ -42,7 +42,7 @@ pub struct Scoring<'a> {
 
 impl Plan {
     pub(crate) fn scoring(&self, run: Run) -> Result<Scoring<'_>, Obstacle> {
-        let (judged, chains) = (&self.judged[run.model], self.study.settings[run.setting].run.chains);
+        let (judged, chains) = (&self.judged[run.model], self.chains(run));
         let sources = judged.sources.as_deref().ok_or(Obstacle::NoInverse)?;
         let room = (judged.kept.len() * chains * run.lengths.draws).max(LEAST_ROOM) / sources.len();
         let truths = &self.manifest.models[run.model].truth.truths;
@@ -51,6 +51,7 @@ impl Plan {
             && truths.iter().all(|truth| truth.is_some_and(|truth| truth.is_exact));
         let most = Spacing::new(chains, run.lengths.draws, sources.len()).draws().min(room);
         let spacing = Spacing::within(chains, run.lengths.draws, if is_known { most.min(BESIDE_TRUTH) } else { most });
+        let spacing = Spacing { by_row: self.conditions(run).is_ensemble, ..spacing };
         match spacing.draws() {
             _ if run.is_pilot() => Err(Obstacle::TooFewDraws),
             ..Spacing::FEWEST_DRAWS => Err(Obstacle::NoRoom),

@@ -18,7 +18,7 @@ impl Plan {
     /// The bytes that `run` needs on this many `threads`.
     pub fn memory(&self, run: Run, threads: usize, recording: Recording) -> f64 {
         let (setting, judged) = (&self.study.settings[run.setting], &self.judged[run.model]);
-        let (chains, lengths, kept) = (setting.run.chains, run.lengths, judged.kept.len());
+        let (chains, lengths, kept) = (self.chains(run), run.lengths, judged.kept.len());
         let dimension = self.study.models[run.model].planned.dimension;
         let checkpoints = lengths.checkpoints().len();
         let rows = lengths.draws + checkpoints + if recording.warmup { lengths.dropped } else { 0 };
@@ -26,7 +26,8 @@ impl Plan {
         let stored =
             chains as f64 * (8.0 * rows as f64 * columns as f64 + BYTES_PER_CHAIN) + BYTES_PER_VARIABLE * kept as f64;
         let blocks = (checkpoints + 16) * dimension.max(self.study.models[run.model].planned.variables.len());
-        let sampling = 8.0 * (setting.sampler.working_floats(dimension) + blocks as f64) * threads.min(chains) as f64;
+        let at_once = threads.max(self.chains_per_task(run)).min(chains) as f64;
+        let sampling = 8.0 * (setting.sampler.working_floats(dimension) + blocks as f64) * at_once;
         let diagnosing = scratch_bytes(chains * lengths.draws) as f64 * threads.min(kept) as f64;
         // The joint and score checks, one after the other, take up to two copies of the draws that they look at.
         let looked_at = Spacing::new(chains, lengths.draws, kept).draws() * kept;
@@ -36,7 +37,7 @@ impl Plan {
         let measuring = diagnosing + 8.0 * looked_at.max(scored) as f64;
         // The columns that are read of an outside program's output are in two copies for a moment.
         let read = if setting.sampler.is_outside() { kept + MOST_WATCHED } else { 0 };
-        let reading = 16.0 * read as f64 * lengths.draws as f64 * threads.min(chains) as f64;
+        let reading = 16.0 * read as f64 * lengths.draws as f64 * at_once;
         stored + sampling + measuring.max(reading)
     }
 

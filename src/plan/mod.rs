@@ -11,6 +11,7 @@ mod shard;
 mod truth;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,10 +21,10 @@ pub(crate) use judged::{Judged, Scoring};
 pub use shard::Shard;
 
 use crate::model::{Control, Model};
-use crate::sampler::{Job, Lengths, Recording, Sampled};
+use crate::sampler::{Coupling, Job, Lengths, Recording, Sampled};
 use crate::store::{Manifest, ModelInfo, Pair, RunId};
 use crate::study::Study;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 use crate::support::files::Snapshot;
 use crate::verdict::Conditions;
 
@@ -131,33 +132,51 @@ impl Plan {
         shard::assign(&Vec::from_iter(self.runs.iter().map(|run| (posteriors[run.model], run.replicate))), count)
     }
 
-    /// Runs one `chain` of `run`, counted from 0, on this thread.
-    pub fn sample(&self, run: Run, chain: usize, keep_warmup: bool, control: &Control) -> Result<Sampled> {
-        self.sample_in(&std::env::temp_dir(), run, chain, Recording { warmup: keep_warmup, trace: false }, control)
+    /// The number of chains in `run`.
+    pub fn chains(&self, run: Run) -> usize {
+        self.manifest.chains(&self.manifest.pairs[run.pair])
     }
 
-    /// As [`Self::sample`], with an outside program's files in `scratch`.
+    /// How many chains of `run` its sampler takes in one call: one, or all.
+    pub(crate) fn chains_per_task(&self, run: Run) -> usize {
+        if self.study.settings[run.setting].sampler.coupling() == Coupling::Separate { 1 } else { self.chains(run) }
+    }
+
+    /// Runs one `chain` of `run`, counted from 0, on this thread. A sampler that takes all chains at once runs all.
+    pub fn sample(&self, run: Run, chain: usize, keep_warmup: bool, control: &Control) -> Result<Sampled> {
+        let (count, recording) = (self.chains_per_task(run), Recording { warmup: keep_warmup, trace: false });
+        let first = chain - chain % count;
+        let mut chains = self.sample_in(&std::env::temp_dir(), run, first..first + count, recording, control)?;
+        Ok(chains.swap_remove(chain - first))
+    }
+
+    /// Runs every chain of `run` on this thread.
+    pub fn sample_all(&self, run: Run, control: &Control) -> Result<Vec<Sampled>> {
+        self.sample_in(&std::env::temp_dir(), run, 0..self.chains(run), Recording::default(), control)
+    }
+
+    /// Runs some `chains` in one call of the sampler, with an outside program's files in `scratch`.
     pub(crate) fn sample_in(
         &self,
         scratch: &Path,
         run: Run,
-        chain: usize,
+        chains: Range<usize>,
         recording: Recording,
         control: &Control,
-    ) -> Result<Sampled> {
+    ) -> Result<Vec<Sampled>> {
         let (model, setting) = (&self.study.models[run.model], &self.study.settings[run.setting]);
         let lease = model.planned.lease();
         lease.load()?;
-        let start = identity::start(model, setting, run.replicate, chain);
+        let start = |chain| identity::start(model, setting, run.replicate, chain);
         let judged = &self.judged[run.model];
         let scoring = (!judged.sparse.is_empty()).then(|| self.scoring(run).ok()).flatten();
-        setting.sampler.sample(&Job {
+        let job = |chain| Job {
             model: self.model(run.model),
             model_name: &model.entry.label,
             lengths: run.lengths,
-            seed: start.seed.derive(setting.entry.origin.key.as_bytes()),
+            seed: start(chain).seed.derive(setting.entry.origin.key.as_bytes()),
             chain,
-            start,
+            start: start(chain),
             variables: &model.planned.variables,
             kept: &judged.kept,
             keep_warmup: recording.warmup,
@@ -166,7 +185,13 @@ impl Plan {
             sparse: scoring.as_ref().map_or(&[], |scoring| scoring.sparse),
             sparse_rows: scoring.as_ref().map_or(&[], |scoring| &scoring.spacing.rows),
             control,
-        })
+        };
+        let jobs = Vec::from_iter(chains.map(job));
+        let sampled = setting.sampler.sample_together(&jobs)?;
+        if sampled.len() != jobs.len() {
+            return Err(Error::new(format!("the sampler returned {} of {} chains", sampled.len(), jobs.len())));
+        }
+        Ok(sampled)
     }
 
     /// One `replicate`, from 1, of the pair with this index.

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::identity::{init, start};
 use crate::model::set_by_name;
+use crate::sampler::Coupling;
 use crate::store::Pair;
 use crate::study::{ModelEntry, Setting, Study};
 use crate::support::error::{Error, Result};
@@ -19,15 +20,15 @@ pub fn pairs(study: &Study) -> Result<Vec<Pair>> {
     for (model_index, model) in study.models.iter().enumerate() {
         let (mut checked, mut unmet) = (HashSet::new(), HashMap::new());
         for (setting_index, setting) in study.settings.iter().enumerate().filter(|(_, setting)| meets(setting, model)) {
-            let sampler = &setting.sampler;
+            let (sampler, chains) = (&setting.sampler, setting.chains(model));
             let not_applicable = misfit(setting, model)
                 .or_else(|| {
                     unmet.entry(sampler.needs()?).or_insert_with_key(|&need| model.planned.meets(need).err()).clone()
                 })
+                .or_else(|| too_many_draws(chains, setting).err())
                 .or_else(|| sampler.check(model.loaded()?).err());
             // Most settings share the model's starts, and a density can be costly.
-            let starts =
-                (init(model, setting).as_ptr(), sampler.space() as u8, setting.run.chains, setting.run.superchains);
+            let starts = (init(model, setting).as_ptr(), sampler.space() as u8, chains, setting.run.superchains);
             if not_applicable.is_none() && checked.insert(starts) {
                 let owner = if setting.entry.init.is_empty() { &model.entry.place } else { &setting.entry.place };
                 check_init(model, setting).map_err(|error| error.at("init").at(owner))?;
@@ -37,6 +38,7 @@ pub fn pairs(study: &Study) -> Result<Vec<Pair>> {
                 setting: setting_index,
                 not_applicable: not_applicable.map(|reason| reason.to_string()),
                 lengths: (!setting.has_open_lengths()).then_some(setting.lengths),
+                chains: (chains != setting.run.chains).then_some(chains),
                 has_one_start: matches!(init(model, setting), [point] if point.len() >= model.planned.dimension),
                 runs: Vec::new(),
             });
@@ -59,9 +61,10 @@ fn check_setting(study: &Study, setting: &Setting) -> Result<()> {
     if let Some(name) = setting.models.iter().flatten().find(|name| !known().any(|known| known == *name)) {
         return Err(Error::unknown("model", name, known().collect::<indexmap::IndexSet<_>>()).at("models"));
     }
-    if setting.run.chains.saturating_mul(setting.lengths.draws) > limits::DRAWS {
-        return Err(Error::new(format!("`chains` × `draws` is above the limit of {}", limits::DRAWS))
-            .fix("keep fewer draws, with `thin`"));
+    too_many_draws(setting.run.chains, setting)?;
+    if setting.sampler.coupling() == Coupling::Ensemble && setting.run.superchains.is_some() {
+        let problem = "nested R-hat needs independent chains, and an ensemble's walkers are not";
+        return Err(Error::new(problem).fix("leave the key out, or set it to null here").at("superchains"));
     }
     // A list that fits one model is not applicable to the others, but one that fits none is a mistake.
     let mut misfits = study.models.iter().filter(|model| meets(setting, model)).map(|model| misfit(setting, model));
@@ -74,6 +77,14 @@ fn check_setting(study: &Study, setting: &Setting) -> Result<()> {
     }
 }
 
+fn too_many_draws(chains: usize, setting: &Setting) -> Result<()> {
+    if chains > limits::CHAINS || chains.saturating_mul(setting.lengths.draws) > limits::DRAWS {
+        return Err(Error::new(format!("`chains` × `draws` is above the limit of {}", limits::DRAWS))
+            .fix("keep fewer draws, with `thin`"));
+    }
+    Ok(())
+}
+
 /// Whether a list of the setting has the wrong length for the model.
 fn misfit(setting: &Setting, model: &ModelEntry) -> Option<Error> {
     let (key, count) = setting.sampler.per_parameter_option()?;
@@ -83,9 +94,8 @@ fn misfit(setting: &Setting, model: &ModelEntry) -> Option<Error> {
 }
 
 fn check_init(entry: &ModelEntry, setting: &Setting) -> Result<()> {
-    let given = init(entry, setting).len();
-    let (groups, word) =
-        setting.run.superchains.map_or((setting.run.chains, "chains"), |groups| (groups, "superchains"));
+    let (given, chains) = (init(entry, setting).len(), setting.chains(entry));
+    let (groups, word) = setting.run.superchains.map_or((chains, "chains"), |groups| (groups, "superchains"));
     if given > 1 && given != groups {
         return Err(Error::new(format!("{given} starts for {groups} {word}")).fix("give one start, or one for each"));
     }
@@ -99,7 +109,7 @@ fn check_init(entry: &ModelEntry, setting: &Setting) -> Result<()> {
     let _lease = entry.planned.lease();
     let mut density = model.density();
     (0..given).try_for_each(|index| {
-        let start = start(entry, setting, 1, index * (setting.run.chains / groups));
+        let start = start(entry, setting, 1, index * (chains / groups));
         let found = start.find(model, &mut *density, setting.sampler.space());
         found.map(drop).map_err(|error| if given > 1 { error.at(format!("[{index}]")) } else { error })
     })

@@ -148,7 +148,7 @@ impl<'a> Side<'a> {
 
     /// ESS under `metric`, or per iteration after warm-up with none.
     fn efficiency(self, metric: Option<Metric>) -> Option<Efficiency> {
-        let chains = self.results.manifest.settings[self.pair().setting].chains;
+        let chains = self.results.manifest.chains(self.pair());
         let iterations = (chains * self.row.draws) as f64 * self.row.thin as f64;
         let measures = self.results.replicates(self.pair()).map(|saved| saved.record.outcome.as_ref().ok());
         let runs = measures.collect::<Option<Vec<_>>>()?.into_iter().zip(self.row.judgements());

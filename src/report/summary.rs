@@ -110,7 +110,7 @@ impl<'a> ShownRun<'a> {
             sampler: &setting.sampler,
             replicate,
             seed: setting.seed,
-            chains: setting.chains,
+            chains: results.manifest.chains(pair),
             warmup: lengths.warmup(),
             draws: lengths.draws,
             thin: lengths.thin,

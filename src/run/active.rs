@@ -3,6 +3,7 @@
 //! No task ever waits for another; the last to finish a stage starts the next. A waiting rayon worker
 //! would steal other work, and a finished run could then sit unsaved behind someone else's long chain.
 
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -121,9 +122,10 @@ impl ActiveRun {
 
     /// The share of the run's iterations that is done.
     pub fn progress(&self) -> f64 {
-        let running = self.workers.iter().map(|worker| worker.control.iterations()).sum::<usize>() as f64;
-        let chains = self.finished_chains.load(SeqCst) as f64 + running / self.run.lengths.iterations().max(1) as f64;
-        chains / self.setting().run.chains as f64
+        let running = self.workers.iter().map(|worker| worker.control.iterations()).sum::<usize>();
+        let running =
+            (running * self.plan.chains_per_task(self.run)) as f64 / self.run.lengths.iterations().max(1) as f64;
+        (self.finished_chains.load(SeqCst) as f64 + running) / self.plan.chains(self.run) as f64
     }
 
     /// Stops the run if a chain has run out of time.
@@ -143,7 +145,7 @@ impl ActiveRun {
     }
 
     fn chain_tasks(&self) -> usize {
-        self.workers.len().min(self.setting().run.chains)
+        self.workers.len().min(self.plan.chains(self.run) / self.plan.chains_per_task(self.run))
     }
 
     fn is_stopped(&self) -> bool {
@@ -188,15 +190,16 @@ impl ActiveRun {
     }
 
     fn take_chains(self: Arc<Self>, worker: usize) {
-        let chains = self.setting().run.chains;
-        let next = || Some(self.next_chain.fetch_add(1, SeqCst)).filter(|&chain| chain < chains && !self.is_stopped());
+        let (chains, count) = (self.plan.chains(self.run), self.plan.chains_per_task(self.run));
+        let next =
+            || Some(self.next_chain.fetch_add(count, SeqCst)).filter(|&chain| chain < chains && !self.is_stopped());
         for chain in std::iter::from_fn(next) {
-            match guarded(|| self.load_or_sample(chain, &self.workers[worker])) {
-                Ok(sampled) => lock(&self.state).chains.push((chain, sampled)),
+            match guarded(|| self.load_or_sample(&(chain..chain + count), &self.workers[worker])) {
+                Ok(sampled) => lock(&self.state).chains.extend((chain..).zip(sampled)),
                 Err(error) => self.fail(Some(chain), error),
             }
             self.workers[worker].control.report(0);
-            self.finished_chains.fetch_add(1, SeqCst);
+            self.finished_chains.fetch_add(count, SeqCst);
         }
         if self.is_last_of(self.chain_tasks()) {
             self.start_analysis();
@@ -207,34 +210,47 @@ impl ActiveRun {
         if self.run.is_pilot() { Recording::default() } else { self.shared.options.recording() }
     }
 
-    fn load_or_sample(&self, chain: usize, worker: &Worker) -> Result<Sampled> {
-        let Shared { options, folder, host, .. } = &*self.shared;
-        let saved = self.saved_chains.as_ref().and_then(|saved| saved.load(chain, self.run.lengths));
-        let Recording { warmup, trace } = self.recording();
+    /// The saved `chains` and their time, if all of them are there with all that is wanted.
+    fn load(&self, chains: &Range<usize>) -> Option<(Vec<Sampled>, Duration)> {
+        let (saved, Recording { warmup, trace }) = (self.saved_chains.as_ref()?, self.recording());
         let has_all = |sampled: &Sampled| (!warmup || sampled.warmup.rows() > 0) && (!trace || sampled.trace.is_some());
-        let (sampled, elapsed) = match saved.filter(|(sampled, ..)| has_all(sampled)) {
-            Some((sampled, seconds, its_host)) => {
-                if its_host != *host {
-                    lock(&self.state).other_host = Some(its_host);
-                }
-                (sampled, Duration::from_secs_f64(seconds))
-            }
+        let load = |chain| saved.load(chain, self.run.lengths).filter(|(sampled, ..)| has_all(sampled));
+        let loaded = chains.clone().map(load).collect::<Option<Vec<_>>>()?;
+        let (_, seconds, host) = &loaded[0];
+        // Chains that were run together share their time. Any others are from different tries, and no one ensemble.
+        if loaded.iter().any(|(_, own, _)| own != seconds) {
+            return None;
+        }
+        if *host != self.shared.host {
+            lock(&self.state).other_host = Some(host.clone());
+        }
+        let elapsed = Duration::from_secs_f64(*seconds);
+        Some((loaded.into_iter().map(|(sampled, ..)| sampled).collect(), elapsed))
+    }
+
+    fn load_or_sample(&self, chains: &Range<usize>, worker: &Worker) -> Result<Vec<Sampled>> {
+        let Shared { options, folder, host, .. } = &*self.shared;
+        let (sampled, elapsed) = match self.load(chains) {
+            Some(loaded) => loaded,
             None => {
-                let (sampled, elapsed) = self.sample_unchanged(chain, worker)?;
+                let (sampled, elapsed) = self.sample_unchanged(chains, worker)?;
                 if elapsed >= options.save_chains_after && !self.is_stopped() {
-                    folder.chains(self.run.id).save(chain, self.run.lengths, &sampled, elapsed.as_secs_f64(), host)?;
+                    let saved = folder.chains(self.run.id);
+                    for (chain, sampled) in chains.clone().zip(&sampled) {
+                        saved.save(chain, self.run.lengths, sampled, elapsed.as_secs_f64(), host)?;
+                    }
                 }
                 (sampled, elapsed)
             }
         };
-        self.check_time(chain, elapsed);
+        self.check_time(chains.start, elapsed);
         let longest = &mut lock(&self.state).longest_chain;
         *longest = longest.max(elapsed.as_secs_f64());
         Ok(sampled)
     }
 
-    /// Samples a `chain` with the files that the run's identity was made from, or stops the run as stale.
-    fn sample_unchanged(&self, chain: usize, worker: &Worker) -> Result<(Sampled, Duration)> {
+    /// Samples `chains` with the files that the run's identity was made from, or stops the run as stale.
+    fn sample_unchanged(&self, chains: &Range<usize>, worker: &Worker) -> Result<(Vec<Sampled>, Duration)> {
         let files = self.plan.watched(self.run);
         let stamps = || Vec::from_iter(files.iter().map(|file| file.verify()));
         let (mut before, mut suspect) = (stamps(), 0);
@@ -243,7 +259,7 @@ impl ActiveRun {
                 suspect = changed;
                 break;
             }
-            let outcome = self.sample_on_a_free_disk(chain, worker);
+            let outcome = self.sample_on_a_free_disk(chains, worker);
             // An edit that was undone while the chain ran leaves the content as it was, but not the stamp.
             let after = stamps();
             match before.iter().zip(&after).position(|(before, after)| before != after) {
@@ -256,10 +272,10 @@ impl ActiveRun {
     }
 
     /// Tries again in the results folder if the temporary disk is full.
-    fn sample_on_a_free_disk(&self, chain: usize, worker: &Worker) -> Result<(Sampled, Duration)> {
-        self.sample(chain, worker, &std::env::temp_dir()).or_else(|error| match error.blame() {
+    fn sample_on_a_free_disk(&self, chains: &Range<usize>, worker: &Worker) -> Result<(Vec<Sampled>, Duration)> {
+        self.sample(chains, worker, &std::env::temp_dir()).or_else(|error| match error.blame() {
             Blame::TemporaryDisk => {
-                self.sample(chain, worker, &self.shared.folder.saved()).map_err(|error| match error.blame() {
+                self.sample(chains, worker, &self.shared.folder.saved()).map_err(|error| match error.blame() {
                     Blame::TemporaryDisk => error.fix("make room or set TMPDIR, and run the same command again"),
                     _ => error,
                 })
@@ -268,13 +284,13 @@ impl ActiveRun {
         })
     }
 
-    fn sample(&self, chain: usize, worker: &Worker, scratch: &Path) -> Result<(Sampled, Duration)> {
+    fn sample(&self, chains: &Range<usize>, worker: &Worker, scratch: &Path) -> Result<(Vec<Sampled>, Duration)> {
         // Loading is no part of the chain's time.
         let lease = lock(&self.lease).clone();
         lease.load()?;
         let start = Instant::now();
-        *lock(&worker.running) = Some((chain, start));
-        let sampled = self.plan.sample_in(scratch, self.run, chain, self.recording(), &worker.control);
+        *lock(&worker.running) = Some((chains.start, start));
+        let sampled = self.plan.sample_in(scratch, self.run, chains.clone(), self.recording(), &worker.control);
         *lock(&worker.running) = None;
         let end = Instant::now();
         let span = &mut lock(&self.state).span;

@@ -7,7 +7,9 @@ use crate::formats::Trace;
 use crate::measure::burn_in::{self, LastMiss};
 use crate::measure::joint::Joint;
 use crate::measure::movement::Disagreement;
-use crate::measure::{CurvePoint, Details, Measures, Obstacle, Points, Spacing, Variable, curve, movement, score};
+use crate::measure::{
+    CurvePoint, Dependence, Details, Measures, Obstacle, Points, Spacing, Variable, curve, movement, score,
+};
 use crate::model::Control;
 use crate::plan::{Plan, Run, Scoring};
 use crate::sampler::{ChainStats, Sampled};
@@ -34,6 +36,7 @@ pub struct Analysed {
     variable: Variable,
     curve: Vec<CurvePoint>,
     last_miss: Option<LastMiss>,
+    dependence: Option<Dependence>,
 }
 
 impl Chains {
@@ -59,22 +62,28 @@ impl Chains {
 
     pub fn analyse(&self, plan: &Plan, index: usize) -> Analysed {
         let (chains, conditions) = (self.draws.variable(index), plan.conditions(self.run));
+        let dependence =
+            |variable: &Variable| conditions.is_ensemble.then(|| Dependence::new(&chains, &variable.summary))?;
         if self.run.is_pilot() {
-            return Analysed { variable: Variable::new(&chains, None, None), curve: Vec::new(), last_miss: None };
+            let variable = Variable::new(&chains, None, None);
+            return Analysed { dependence: dependence(&variable), variable, curve: Vec::new(), last_miss: None };
         }
         let truth = conditions.known.truth(index);
         let variable = Variable::new(&chains, conditions.superchains, truth);
         let last_miss =
             self.shows_burn_in().then(|| burn_in::last_miss(&self.checkpoints, index, truth, &variable.summary));
         let curve = if plan.skips_curves { Vec::new() } else { curve::halvings(&chains, &variable.summary, truth) };
-        Analysed { curve, last_miss: last_miss.flatten(), variable }
+        Analysed { curve, last_miss: last_miss.flatten(), dependence: dependence(&variable), variable }
     }
 
     /// Puts the `variables` together, and adds what is measured of them jointly.
-    pub fn measure(&self, plan: &Plan, variables: Vec<Analysed>, wall_seconds: f64, control: &Control) -> Measured {
+    pub fn measure(&self, plan: &Plan, mut variables: Vec<Analysed>, wall_seconds: f64, control: &Control) -> Measured {
         let (conditions, names) = (plan.conditions(self.run), self.draws.names());
-        let (variables, curves, misses): (Vec<_>, Vec<_>, Vec<_>) =
-            variables.into_iter().map(|Analysed { variable, curve, last_miss }| (variable, curve, last_miss)).collect();
+        allow_for_dependence(&mut variables);
+        let (variables, curves, misses): (Vec<_>, Vec<_>, Vec<_>) = variables
+            .into_iter()
+            .map(|Analysed { variable, curve, last_miss, .. }| (variable, curve, last_miss))
+            .collect();
         let details = Details {
             copies: movement::copies(
                 &self.draws,
@@ -105,10 +114,13 @@ impl Chains {
         let ess = conditions.assumed_ess().or(measured.least_ess().map(|(_, ess)| ess)).unwrap_or(0.0);
         let Measured { details, constants, .. } = measured;
         let spacing = Spacing::joint(conditions.chains, conditions.draws, constants.len());
+        let spacing = Spacing { by_row: conditions.is_ensemble, ..spacing };
         if ess < ESS_FAILING || spacing.draws() < Spacing::FEWEST_DRAWS {
             details.score = Some(Err(Obstacle::TooFewDraws));
             return;
         }
+        // A batch of an ensemble must outlast its walkers' memory, however many they are.
+        let ess = if conditions.is_ensemble { ess.min(4.0 * ess / conditions.chains as f64) } else { ess };
         let varying = |(index, variable): (usize, _)| (!constants[index]).then_some((index, variable));
         let variables =
             Vec::from_iter(details.variables.values().map(|variable| &variable.summary).enumerate().map(varying));
@@ -132,13 +144,11 @@ impl Chains {
             return Err(Obstacle::MissingVariables);
         }
         let (model, kept) = (plan.model(self.run.model), &plan.judged[self.run.model].kept);
-        let mut values = Vec::with_capacity(sources.len() * spacing.draws());
+        let (mut values, compacted) = (Vec::with_capacity(sources.len() * spacing.draws()), spacing.compacted());
         for variable in *sources {
             match (kept.binary_search(variable), sparse.binary_search(variable)) {
                 (Ok(column), _) => spacing.gather(self.draws.chains(), column, &mut values),
-                (_, Ok(column)) => {
-                    self.sparse[..spacing.chains].iter().for_each(|chain| values.extend(chain.column(column)))
-                }
+                (_, Ok(column)) => compacted.gather(&self.sparse, column, &mut values),
                 _ => unreachable!("a variable that is not kept is sparse"),
             }
         }
@@ -177,5 +187,16 @@ impl Chains {
         };
         let most = (SKETCHES_PER_STUDY / plan.manifest.pairs.len()).clamp(1, SKETCHES_PER_RUN);
         Some(source.digest(&order, most, exact))
+    }
+}
+
+/// Corrects the ESS and the standard errors of the `variables` of an ensemble.
+fn allow_for_dependence(variables: &mut [Analysed]) {
+    Dependence::pool(&mut Vec::from_iter(variables.iter_mut().filter_map(|analysed| analysed.dependence.as_mut())));
+    for Analysed { variable, curve, dependence, .. } in variables {
+        if let Some(dependence) = dependence {
+            dependence.correct(&mut variable.summary);
+            curve.iter_mut().for_each(|point| dependence.correct_mixing(&mut point.mixing));
+        }
     }
 }

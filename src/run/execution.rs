@@ -244,7 +244,8 @@ impl<'a> Executor<'a> {
         match self.archive.find(run.id, Some(run.lengths), setting.timeout_seconds).map(|saved| saved.record.status()) {
             None => true,
             Some(Status::Done) => {
-                options.keep_draws || !draws_files::are_saved(run, setting.chains, &self.archive, &self.folder, options)
+                options.keep_draws
+                    || !draws_files::are_saved(run, self.plan.chains(run), &self.archive, &self.folder, options)
             }
             Some(_) => options.retry,
         }

@@ -89,7 +89,8 @@ pub fn choose<'a>(
                 };
                 // Only a pilot of the full length shows that a run will end within its timeout.
                 let may_extrapolate = setting(plan, pair).run.timeout_seconds.is_none();
-                let (target, first) = (plan.study.target_ess, earlier[index].filter(|earlier| earlier.factor == 1));
+                let target = plan.study.target_ess * plan.conditions(plan.pilot(pair, 1)).crowding();
+                let first = earlier[index].filter(|earlier| earlier.factor == 1);
                 let is_doubtful = |pilot: Pilot| (MARGIN * target..DOUBTFUL * target).contains(&pilot.ess);
                 match first {
                     _ if pilot.factor == 1 && pilot.is_sound && is_doubtful(pilot) && is_allowed(2) => Step::Try(2),

@@ -4,12 +4,13 @@ pub(crate) mod algorithm;
 mod driver;
 mod lengths;
 pub(crate) mod outside;
+mod recorder;
 mod start;
 mod tracer;
 
 use serde::{Deserialize, Serialize};
 
-pub use driver::drive;
+pub use driver::{drive, drive_ensemble};
 pub use lengths::Lengths;
 pub use start::Start;
 
@@ -25,6 +26,24 @@ use crate::support::error::Result;
 pub trait Sampler: Send + Sync {
     /// Runs one chain. Once `job.control` is stopped it should return soon, with anything.
     fn sample(&self, job: &Job) -> Result<Sampled>;
+
+    /// How the chains of a run belong together.
+    fn coupling(&self) -> Coupling {
+        Coupling::Separate
+    }
+
+    /// Runs the chains of `jobs` and returns them in order. Unless the [coupling](Self::coupling) is
+    /// [`Coupling::Separate`], these are all of a run's chains. What they cost together is summed over them, so it
+    /// may be [shared out](ChainStats::share_costs) in any way.
+    fn sample_together(&self, jobs: &[Job]) -> Result<Vec<Sampled>> {
+        jobs.iter().map(|job| self.sample(job)).collect()
+    }
+
+    /// The number of chains in a run on a model of this `dimension`, where the study has `asked` for so many.
+    fn chains(&self, asked: usize, dimension: usize) -> usize {
+        let _ = dimension;
+        asked
+    }
 
     /// What it needs of a model beyond the density.
     fn needs(&self) -> Option<Need> {
@@ -78,6 +97,17 @@ pub trait Sampler: Send + Sync {
     fn working_floats(&self, dimension: usize) -> f64 {
         16.0 * dimension as f64
     }
+}
+
+/// How the chains of a run belong together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Coupling {
+    /// Each is run by itself, on any thread.
+    Separate,
+    /// They are run in one call, and are independent.
+    Together,
+    /// They are run in one call, and are walkers that depend on each other.
+    Ensemble,
 }
 
 /// One chain to run.
@@ -169,6 +199,25 @@ pub struct ChainStats {
     pub hamiltonian: Option<Hamiltonian>,
     /// Things that the user should know about how the draws were obtained.
     pub notes: Vec<String>,
+}
+
+impl ChainStats {
+    /// Gives each of `chains` an equal part of these costs, which are those of all. How each moved stays as it is.
+    pub fn share_costs(&self, chains: &mut [Sampled]) {
+        let count = chains.len();
+        let time = |all: Seconds| Seconds { cpu: all.cpu / count as f64, wall: all.wall / count as f64 };
+        for (index, Sampled { stats, .. }) in chains.iter_mut().enumerate() {
+            let part = |all: u64| all / count as u64 + u64::from((index as u64) < all % count as u64);
+            (stats.setup, stats.warmup) = (self.setup.map(time), self.warmup.map(time));
+            (stats.sampling, stats.clock) = (time(self.sampling), self.clock);
+            stats.process_seconds = self.process_seconds.map(|all| all / count as f64);
+            stats.has_reported_counts = self.has_reported_counts;
+            stats.density_evaluations = self.density_evaluations.map(part);
+            stats.gradient_evaluations = self.gradient_evaluations.map(part);
+            stats.sampling_gradient_evaluations = self.sampling_gradient_evaluations.map(part);
+            stats.notes.extend_from_slice(&self.notes);
+        }
+    }
 }
 
 /// Where a chain's times come from.

@@ -14,7 +14,7 @@ use super::toolchain::{DATA_SEED, Product, Toolchain};
 use crate::formats::names::select;
 use crate::model::{Context, Model, Point};
 use crate::sampler::algorithm::MetricKind;
-use crate::sampler::outside::{Exchange, use_reported};
+use crate::sampler::outside::{Exchange, start, use_reported};
 use crate::sampler::{Job, Sampled, Sampler};
 use crate::support::clock::Seconds;
 use crate::support::error::{Error, Result, require_between, require_count, require_positive};
@@ -138,7 +138,7 @@ impl CmdStan {
 
 impl Sampler for CmdStan {
     fn sample(&self, job: &Job) -> Result<Sampled> {
-        let exchange = Exchange::new(job)?;
+        let exchange = Exchange::new(std::slice::from_ref(job))?;
         let mut data = job.model.data();
         // CmdStan refuses text, such as a regression's column names, and objects. A Stan model's own data go as they are.
         if !(job.model as &dyn Any).is::<Stan>()
@@ -148,22 +148,22 @@ impl Sampler for CmdStan {
             data = Value::Object(values).to_string();
         }
         let data = exchange.write("data.json", &data)?;
-        let init = exchange.write("init.json", &nested(&exchange.start(self.space())?).to_string())?;
+        let init = exchange.write("init.json", &nested(&start(job, self.space())?).to_string())?;
         let mut command = Command::new(self.installed.path(self.program(job.model)?, self.product));
         command.current_dir(exchange.path("")).args(self.method(job).split(' '));
         let (seed, id) = self.stream(job, self.program(job.model)?);
         command.arg(format!("id={id}")).args(["random", &format!("seed={seed}")]);
         command.args(["data", &format!("file={}", data.display()), &format!("init={}", init.display())]);
         command.args(["output", &format!("file={}", exchange.output().display()), "refresh=0", "sig_figs=12"]);
-        let (mut sampled, record) = exchange.sample(&mut command, |names| self.outputs(names, job.variables.len()))?;
+        let mut output = exchange.sample(&mut command, |names| self.outputs(names, job.variables.len()))?;
 
         // CmdStan reports wall time, which a busy machine would inflate.
-        let whole = sampled.stats.sampling;
+        let (whole, record) = (output.costs.sampling, &output.records[0]);
         let seconds = |wall: f64| Seconds { cpu: wall * (whole.cpu / whole.wall).min(1.0), wall };
         if let Some(sampling) = record.sampling_seconds {
-            use_reported(&mut sampled.stats, record.warmup_seconds.map(seconds), seconds(sampling));
+            use_reported(&mut output.costs, record.warmup_seconds.map(seconds), seconds(sampling));
         }
-        Ok(sampled)
+        Ok(output.into_chains().remove(0))
     }
 
     fn is_outside(&self) -> bool {

@@ -118,6 +118,9 @@ pub struct SettingInfo {
     pub thin: usize,
     /// The number of groups of chains that share a start.
     pub superchains: Option<usize>,
+    /// Whether its chains are walkers that depend on each other.
+    #[serde(default)]
+    pub ensemble: bool,
     /// The wall time that each chain is allowed.
     pub timeout_seconds: Option<f64>,
     /// Whether it is a control, which is never ranked.
@@ -137,6 +140,9 @@ pub struct Pair {
     pub not_applicable: Option<String>,
     /// The lengths of its runs, unless they are yet to be chosen.
     pub lengths: Option<Lengths>,
+    /// The chains in each run, where the model calls for another number than the setting's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chains: Option<usize>,
     /// Whether all chains start at one point.
     #[serde(default)]
     pub has_one_start: bool,
@@ -158,11 +164,17 @@ impl Manifest {
         self.models.iter().enumerate().map(first).collect()
     }
 
+    /// The chains in each run of `pair`.
+    pub fn chains(&self, pair: &Pair) -> usize {
+        pair.chains.unwrap_or(self.settings[pair.setting].chains)
+    }
+
     pub(crate) fn conditions(&self, pair: &Pair, lengths: Lengths) -> Conditions<'_> {
         let setting = &self.settings[pair.setting];
         Conditions {
             known: &self.models[pair.model].truth,
-            chains: setting.chains,
+            chains: self.chains(pair),
+            is_ensemble: setting.ensemble,
             draws: lengths.draws,
             iterations: lengths.iterations(),
             warmup: lengths.warmup(),
@@ -186,6 +198,7 @@ impl Manifest {
         if self.pairs.iter().any(names_what_is_missing) || self.baseline >= Some(self.settings.len()) {
             Some("it refers to a model or setting that it does not list")
         } else if !self.settings.iter().all(has_sane_size)
+            || self.pairs.iter().any(|pair| !(1..=crate::support::limits::CHAINS).contains(&self.chains(pair)))
             || !self.pairs.iter().filter_map(|pair| pair.lengths).all(is_sane)
         {
             Some("a length is impossible")

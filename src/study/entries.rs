@@ -82,6 +82,11 @@ impl Setting {
         draws.or(iterations).or(superchains).is_none() && self.sampler.takes_lengths()
     }
 
+    /// The chains in each of its runs on `model`.
+    pub fn chains(&self, model: &ModelEntry) -> usize {
+        self.sampler.chains(self.run.chains, model.planned.dimension)
+    }
+
     /// Its lengths, made `factor` times longer for this `target_ess`. A warm-up or a thinning that is given stays.
     pub fn lengthened(&self, factor: usize, target_ess: f64) -> Lengths {
         let Lengths { draws, thin, .. } = self.lengths;

@@ -46,6 +46,7 @@ impl Default for Registry {
             sampler_kind("mala", Number(1), algorithm::mala::build),
             sampler_kind("hmc", Number(1), algorithm::hmc::build),
             sampler_kind("nuts", Number(1), algorithm::nuts::build),
+            sampler_kind("ensemble", Number(1), algorithm::ensemble::build),
             sampler_kind("exact", Number(1), algorithm::exact::build),
             sampler_kind("cmdstan", Number(1), stan::sampler::build),
             sampler_kind("command", Number(1), outside::command::build),

@@ -9,6 +9,8 @@ use crate::measure::{CurvePoint, Details, Known, Measures, Variable, constants};
 pub struct Conditions<'a> {
     pub known: &'a Known,
     pub chains: usize,
+    /// Whether the chains are walkers that depend on each other.
+    pub is_ensemble: bool,
     /// Kept draws per chain.
     pub draws: usize,
     /// All iterations per chain, and those of warm-up.
@@ -33,6 +35,12 @@ impl Conditions<'_> {
         let evenly = all * (1.0 - self.warmup as f64 / self.iterations as f64);
         let sampling = measures.evaluations.sampling_gradient.map_or(evenly, |count| count as f64);
         Some(all - sampling * (1.0 - draws / self.draws as f64))
+    }
+
+    /// How many times more ESS a run needs than usual. Many walkers reach any ESS before one has crossed the
+    /// posterior, and an ensemble must last as long as eight chains would: 50 autocorrelation times for an ESS of 400.
+    pub fn crowding(&self) -> f64 {
+        if self.is_ensemble { (self.chains as f64 / 8.0).max(1.0) } else { 1.0 }
     }
 
     /// The `ess` that was measured, unless one has to be assumed.

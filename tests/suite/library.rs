@@ -26,8 +26,7 @@ pub fn config(name: &str) -> Value {
 /// The draws of the plan's run with this index.
 pub fn draws(plan: &Plan, run: usize) -> Draws {
     let run = plan.runs()[run];
-    let chains = (0..plan.manifest().settings[run.setting].chains)
-        .map(|chain| plan.sample(run, chain, false, &Control::default()).unwrap().draws);
+    let chains = plan.sample_all(run, &Control::default()).unwrap().into_iter().map(|chain| chain.draws);
     Draws::new(plan.model(run.model).variables(), chains.collect())
 }
 

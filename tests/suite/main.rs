@@ -6,6 +6,7 @@ mod calibration;
 mod command;
 mod convergence;
 mod diagnose;
+mod ensemble;
 mod interchange;
 mod lengths;
 mod library;

@@ -19,7 +19,7 @@ fn pin(model: &Value, sampler: &str) -> (String, f64) {
 #[test]
 fn draws_change_only_with_a_revision() {
     let normal = json!({ "kind": "normal", "y": [1, 2, 4] });
-    let samplers = ["gibbs", "metropolis", "adaptive_metropolis", "slice", "mala", "hmc", "nuts", "exact"];
+    let samplers = ["gibbs", "metropolis", "adaptive_metropolis", "slice", "mala", "hmc", "nuts", "ensemble", "exact"];
     let kinds =
         ["gaussian", "funnel", "banana", "student_t", "mixture", "eight_schools"].map(|kind| json!({ "kind": kind }));
     let regression = json!({ "kind": "regression", "simulate": { "n": 20 }, "formula": "y ~ x" });

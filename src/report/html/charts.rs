@@ -221,13 +221,12 @@ fn briefly(swept: &[Swept]) -> Vec<Swept> {
 impl Plots {
     fn new(results: &Results, row: &Row, PlottedRun { replicate, saved, judgement }: PlottedRun) -> Result<Self> {
         let pair = &results.manifest.pairs[row.pair];
-        let setting = &results.manifest.settings[pair.setting];
         Ok(Self {
             replicate,
             replicates: pair.runs.len(),
             verdict: judgement.verdict(),
             reasons: reasons(judgement),
-            chains: setting.chains,
+            chains: results.manifest.chains(pair),
             draws: row.draws,
             digest: saved.digest()?,
         })

@@ -5,6 +5,7 @@ mod hamiltonian;
 mod metric;
 
 pub mod adaptive_metropolis;
+pub mod ensemble;
 pub mod exact;
 pub mod gibbs;
 pub mod hmc;

@@ -1,36 +1,69 @@
-//! Any program as a sampler: a process for each chain.
+//! Any program as a sampler: a process for each chain, or one for all.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Exchange, sources, template, use_reported};
+use super::{Exchange, sources, start, template, use_reported};
 use crate::model::{Context, Model, Space};
-use crate::sampler::{ChainStats, Job, Sampled, Sampler};
+use crate::sampler::{ChainStats, Coupling, Job, Sampled, Sampler};
 use crate::support::clock::Seconds;
 use crate::support::error::{Error, Result};
 use crate::support::process;
 use crate::support::text::significant;
 
-const PLACEHOLDERS: [&str; 11] =
-    ["seed", "chain", "warmup", "draws", "thin", "model", "data", "init", "output", "stats", "library"];
+const PLACEHOLDERS: [&str; 12] =
+    ["seed", "chain", "chains", "warmup", "draws", "thin", "model", "data", "init", "output", "stats", "library"];
 /// No chain takes thirty years, or this many evaluations.
 const MOST_SECONDS: f64 = 1e9;
 const MOST_EVALUATIONS: f64 = 1e13;
 
-/// Another program, run once for each chain, without a shell, in the study file's folder.
+/// Another program, run for each chain or for all, without a shell, in the study file's folder.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Options {
-    /// The program and its arguments, with {seed}, {chain}, {warmup}, {draws}, {thin}, {model}, {data}, {init},
-    /// {output}, {stats} and {library} filled in.
+    /// The program and its arguments, with {seed}, {chain}, {chains}, {warmup}, {draws}, {thin}, {model}, {data},
+    /// {init}, {output}, {stats} and {library} filled in.
     pub command: Vec<String>,
     /// Values for placeholders of your own, which can be swept.
     #[serde(default)]
     pub params: BTreeMap<String, Value>,
+    /// 1, or "all" if one process writes all of a run's chains, with a chain column. By default 1, but all for an ensemble.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chains_per_process: Option<ChainsPerProcess>,
+    /// Whether the chains of a run are walkers that depend on each other.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ensemble: bool,
+}
+
+/// How many chains a process writes.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected 1 or \"all\"")]
+pub enum ChainsPerProcess {
+    /// Only 1 is allowed.
+    Count(usize),
+    /// Only "all" is allowed.
+    Word(String),
+}
+
+impl Options {
+    fn coupling(&self) -> Result<Coupling> {
+        let takes_all = match &self.chains_per_process {
+            None => self.ensemble,
+            Some(ChainsPerProcess::Count(1)) => false,
+            Some(ChainsPerProcess::Word(word)) if word == "all" => true,
+            Some(_) => return Err(Error::new("a process writes one chain or all").fix("give 1 or \"all\"")),
+        };
+        match (takes_all, self.ensemble) {
+            (false, false) => Ok(Coupling::Separate),
+            (true, false) => Ok(Coupling::Together),
+            (true, true) => Ok(Coupling::Ensemble),
+            (false, true) => Err(Error::new("the walkers of an ensemble share a process").fix("give \"all\"")),
+        }
+    }
 }
 
 /// A command whose placeholders are all known.
@@ -38,21 +71,23 @@ pub struct Options {
 pub struct OutsideCommand {
     options: Options,
     folder: PathBuf,
+    coupling: Coupling,
     /// The standard placeholders that it has.
     used: BTreeSet<String>,
 }
 
 /// Checks the command, and makes the files that it names part of its identity.
 pub fn build(options: &Options, context: &mut Context) -> Result<OutsideCommand> {
-    // Few commands need {library}, so a value of the user's own may have that name.
-    let is_taken = |name: &str| name != "library" && PLACEHOLDERS.contains(&name);
+    // Few commands need {library} or {chains}, so a value of the user's own may have such a name.
+    let is_taken = |name: &str| !["library", "chains"].contains(&name) && PLACEHOLDERS.contains(&name);
     if let Some(name) = options.params.keys().find(|name| is_taken(name) || !template::is_name(name)) {
         let fix = "use letters, digits and `_`, and none of the standard placeholders' names";
         return Err(Error::new("this cannot name a placeholder").fix(fix).at(name).at("params"));
     }
     let folder = std::path::absolute(Path::new(".").join(context.folder())).map_err(Error::new)?;
+    let coupling = options.coupling().map_err(|error| error.at("chains_per_process"))?;
     let (mut command, mut used) =
-        (OutsideCommand { options: options.clone(), folder, used: BTreeSet::new() }, BTreeSet::new());
+        (OutsideCommand { options: options.clone(), folder, coupling, used: BTreeSet::new() }, BTreeSet::new());
     let arguments = command.arguments(|name| {
         used.insert(name.to_string());
         format!("{{{name}}}")
@@ -73,7 +108,7 @@ pub fn build(options: &Options, context: &mut Context) -> Result<OutsideCommand>
 impl OutsideCommand {
     /// The program and its arguments, with the `standard` placeholders and the entry's own filled in.
     fn arguments(&self, mut standard: impl FnMut(&str) -> String) -> Result<Vec<String>> {
-        let Options { command, params } = &self.options;
+        let Options { command, params, .. } = &self.options;
         let mut value = |name: &str| match params.get(name) {
             Some(Value::String(text)) => Some(text.clone()),
             Some(other) => Some(other.to_string()),
@@ -119,22 +154,24 @@ impl OutsideCommand {
         }
         Ok(())
     }
-}
 
-impl Sampler for OutsideCommand {
-    fn sample(&self, job: &Job) -> Result<Sampled> {
-        let exchange = Exchange::new(job)?;
+    /// Runs `jobs` in one process.
+    fn run(&self, jobs: &[Job]) -> Result<Vec<Sampled>> {
+        let (exchange, job) = (Exchange::new(jobs)?, &jobs[0]);
         let library = job.model.library().filter(|_| self.used.contains("library"));
         if self.used.contains("data") {
             let data = job.model.data();
             exchange.write("data.json", &library.map(|library| library.data(&data)).unwrap_or(data))?;
         }
         if self.used.contains("init") {
-            exchange.write("init.json", &serde_json::json!(exchange.start(self.space())?).to_string())?;
+            let starts = jobs.iter().map(|job| start(job, self.space())).collect::<Result<Vec<_>>>()?;
+            let init = if self.coupling == Coupling::Separate { json!(starts[0]) } else { json!(starts) };
+            exchange.write("init.json", &init.to_string())?;
         }
         let arguments = self.arguments(|name| match name {
             "seed" => job.seed.for_program(job.chain).to_string(),
             "chain" => (job.chain + 1).to_string(),
+            "chains" => jobs.len().to_string(),
             "warmup" => job.lengths.warmup().to_string(),
             "draws" => job.lengths.draws.to_string(),
             "thin" => job.lengths.thin.to_string(),
@@ -149,13 +186,35 @@ impl Sampler for OutsideCommand {
             preloaded.extend(std::env::var_os("LD_PRELOAD").into_iter().flat_map(|others| [":".into(), others]));
             command.env("LD_PRELOAD", preloaded);
         }
-        let (mut sampled, _) =
-            exchange.sample(command.args(&arguments[1..]).current_dir(&self.folder), |_| Ok(None))?;
+        let mut output = exchange.sample(command.args(&arguments[1..]).current_dir(&self.folder), |_| Ok(None))?;
+        if output.has_walkers && self.coupling != Coupling::Ensemble {
+            return Err(
+                Error::new("the program wrote walkers, which depend on each other").fix("set \"ensemble\": true")
+            );
+        }
         if let Ok(text) = std::fs::read(exchange.path("stats.json")) {
             let report: Report = serde_json::from_slice(&text).map_err(|cause| Error::new(cause).at("{stats}"))?;
-            report.apply(&mut sampled.stats, job.lengths.warmup() > 0)?;
+            report.apply(&mut output.costs, job.lengths.warmup() > 0)?;
         }
-        Ok(sampled)
+        Ok(output.into_chains())
+    }
+}
+
+impl Sampler for OutsideCommand {
+    fn sample(&self, job: &Job) -> Result<Sampled> {
+        Ok(self.run(std::slice::from_ref(job))?.remove(0))
+    }
+
+    fn sample_together(&self, jobs: &[Job]) -> Result<Vec<Sampled>> {
+        if self.coupling == Coupling::Separate {
+            jobs.iter().map(|job| self.sample(job)).collect()
+        } else {
+            self.run(jobs)
+        }
+    }
+
+    fn coupling(&self) -> Coupling {
+        self.coupling
     }
 
     fn check(&self, model: &dyn Model) -> Result<()> {
@@ -182,7 +241,8 @@ impl Sampler for OutsideCommand {
         if by_model {
             context.depend_on(model_name);
         }
-        (1..=if by_chain { chains } else { usize::from(by_model) }).try_for_each(|chain| {
+        let processes = if self.coupling == Coupling::Separate { chains } else { 1 };
+        (1..=if by_chain { processes } else { usize::from(by_model) }).try_for_each(|chain| {
             let arguments = self.arguments(|name| match name {
                 "model" => model_name.into(),
                 "chain" => chain.to_string(),

@@ -1,4 +1,4 @@
-//! One chain in another program: the files that it is given, its process, and the draws that it leaves.
+//! Chains in another program: the files that it is given, its process, and the draws that it leaves.
 
 pub mod command;
 mod output;
@@ -36,16 +36,38 @@ const ONE_THREAD: [&str; 12] = [
     "NPROC",
 ];
 
-/// A chain's scratch folder, which goes when this does.
+/// What one process left.
+pub struct Output {
+    /// Without their costs.
+    chains: Vec<Sampled>,
+    pub records: Vec<SamplerRecord>,
+    /// Of all the chains.
+    pub costs: ChainStats,
+    /// Whether the file calls its chains walkers.
+    has_walkers: bool,
+}
+
+impl Output {
+    /// The chains, each with its share of the costs.
+    pub fn into_chains(mut self) -> Vec<Sampled> {
+        self.costs.share_costs(&mut self.chains);
+        self.chains
+    }
+}
+
+/// A process's scratch folder, which goes when this does.
 pub struct Exchange<'a> {
+    /// The first of its chains, and their number.
     job: &'a Job<'a>,
+    chains: usize,
     folder: Scratch,
 }
 
 impl<'a> Exchange<'a> {
-    pub fn new(job: &'a Job) -> Result<Self> {
+    pub fn new(jobs: &'a [Job]) -> Result<Self> {
+        let job = &jobs[0];
         let unwritable = |cause| Error::io("write to", job.scratch, cause).blaming(Blame::TemporaryDisk);
-        Ok(Self { job, folder: Scratch::new(job.scratch).map_err(unwritable)? })
+        Ok(Self { job, chains: jobs.len(), folder: Scratch::new(job.scratch).map_err(unwritable)? })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -63,23 +85,13 @@ impl<'a> Exchange<'a> {
         Ok(path)
     }
 
-    /// The variables at the start that a built-in sampler would get.
-    pub fn start(&self, space: Space) -> Result<Point> {
-        let Job { model, variables: names, start, .. } = self.job;
-        let parameters = start.find(*model, &mut *model.density(), space)?;
-        let mut variables = Columns::zeros(names.len(), 1);
-        model.derive(&Columns::from_values(parameters.len(), 1, parameters), &mut variables, None);
-        let values = variables.iter().map(|column| column[0]);
-        Ok(names.iter().cloned().zip(values).filter(|(_, value)| value.is_finite()).collect())
-    }
-
     /// Runs `command` and reads its draws, which are on the process's clock. `select` may find the
     /// model's variables among the file's, which are otherwise matched by name.
     pub fn sample(
         &self,
         command: &mut Command,
         select: impl FnOnce(&[String]) -> Result<Option<Vec<usize>>>,
-    ) -> Result<(Sampled, SamplerRecord)> {
+    ) -> Result<Output> {
         self.job.control.report(1);
         let ended = process::run(command.envs(ONE_THREAD.map(|name| (name, "1"))), || self.job.control.is_stopped())?;
         let outcome = match ended.failure {
@@ -100,6 +112,16 @@ impl<'a> Exchange<'a> {
         let has_room = std::fs::write(&probe, [1; 1 << 16]).and_then(|()| std::fs::remove_file(&probe)).is_ok();
         !has_room || ["No space left on device", "Disk quota exceeded"].iter().any(|words| said.contains(words))
     }
+}
+
+/// The variables at the start that a built-in sampler would get.
+pub fn start(job: &Job, space: Space) -> Result<Point> {
+    let Job { model, variables: names, start, .. } = job;
+    let parameters = start.find(*model, &mut *model.density(), space)?;
+    let mut variables = Columns::zeros(names.len(), 1);
+    model.derive(&Columns::from_values(parameters.len(), 1, parameters), &mut variables, None);
+    let values = variables.iter().map(|column| column[0]);
+    Ok(names.iter().cloned().zip(values).filter(|(_, value)| value.is_finite()).collect())
 }
 
 /// Puts `stats` on the program's own clock. The rest of the process's time becomes set-up.

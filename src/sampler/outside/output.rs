@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::Exchange;
+use super::{Exchange, Output};
 use crate::formats::names::{listed, match_names};
-use crate::formats::{Excerpt, Remark, SamplerRecord, Wanted, read_excerpt};
+use crate::formats::{Excerpt, Remark, SamplerRecord, Wanted, read_excerpts};
 use crate::sampler::{ChainStats, Clock, Sampled};
 use crate::support::clock::Seconds;
 use crate::support::error::{Error, Result};
@@ -13,12 +13,12 @@ use crate::support::error::{Error, Result};
 pub const MOST_WATCHED: usize = 16;
 
 impl Exchange<'_> {
-    /// The last rows of the output, as many as were asked for, which took `time`. `select` is as for [`Self::sample`].
+    /// The last rows of each chain of the output, as many as were asked for. `select` is as for [`Self::sample`].
     pub(super) fn read(
         &self,
         select: impl FnOnce(&[String]) -> Result<Option<Vec<usize>>>,
         time: Seconds,
-    ) -> Result<(Sampled, SamplerRecord)> {
+    ) -> Result<Output> {
         let (job, output) = (self.job, self.output());
         if output.metadata().map_or(0, |file| file.len()) == 0 {
             return Err(Error::new("the program wrote no draws").fix("write them to the file that {output} names"));
@@ -34,35 +34,46 @@ impl Exchange<'_> {
             (wanted, moving) = self.wanted(&places, names)?;
             Ok(wanted)
         };
-        let Excerpt { whole: mut draws, sparse, trace, record, mut remarks } =
-            read_excerpt(&output, job.lengths.draws, job.sparse_rows, choose)?;
+        let (excerpts, mut remarks) = read_excerpts(&output, self.chains, job.lengths.draws, job.sparse_rows, choose)?;
+        let has_walkers = remarks.contains(&Remark::Walkers);
         // A program that marks its warm-up has done as it was asked.
-        remarks.retain(|remark| !matches!(remark, Remark::MarkedWarmup(_)));
+        remarks.retain(|remark| !matches!(remark, Remark::MarkedWarmup(_) | Remark::Walkers));
 
         let is_thinned = job.lengths.thin > 1;
-        let warmup_gradients = if job.lengths.warmup() == 0 { Some(0) } else { record.warmup_gradients };
-        let leapfrogs = warmup_gradients.zip(record.sampling_gradients).filter(|_| !is_thinned).map(|(a, b)| a + b);
         // Stan takes one more gradient at the start of each trajectory.
-        let gradients = leapfrogs.map(|steps| steps + job.lengths.iterations() as u64);
-        let moving: Vec<_> = moving.into_iter().map(|column| draws.column(column)).collect();
-        let stats = ChainStats {
+        let count = |steps: fn(&SamplerRecord) -> Option<u64>, iterations: usize| {
+            let own = |excerpt: &Excerpt| Some(steps(&excerpt.record)? + iterations as u64);
+            if iterations == 0 {
+                Some(0)
+            } else {
+                excerpts.iter().map(own).sum::<Option<u64>>().filter(|_| !is_thinned)
+            }
+        };
+        let sampling = count(|record| record.sampling_gradients, job.lengths.draws);
+        let gradients = count(|record| record.warmup_gradients, job.lengths.warmup()).zip(sampling).map(|(a, b)| a + b);
+        let costs = ChainStats {
             sampling: time,
             clock: Clock::Process,
             process_seconds: Some(time.cpu),
             density_evaluations: gradients,
             gradient_evaluations: gradients,
-            sampling_gradient_evaluations: record
-                .sampling_gradients
-                .filter(|_| !is_thinned)
-                .map(|steps| steps + job.lengths.draws as u64),
-            acceptance_rate: share_moved(&moving).filter(|_| !is_thinned),
-            accept_prob: record.accept_prob,
-            hamiltonian: record.hamiltonian.clone().filter(|_| record.has_divergences),
+            sampling_gradient_evaluations: sampling,
             notes: remarks.iter().chain(&shifted).map(Remark::to_string).collect(),
             ..ChainStats::default()
         };
-        draws.retain(&Vec::from_iter(0..job.kept.len()), 0);
-        Ok((Sampled { draws, sparse, trace: job.keep_trace.then_some(trace), stats, ..Sampled::default() }, record))
+        let chain = |Excerpt { whole: mut draws, sparse, trace, record }| {
+            let moving: Vec<_> = moving.iter().map(|&column| draws.column(column)).collect();
+            let stats = ChainStats {
+                acceptance_rate: share_moved(&moving).filter(|_| !is_thinned),
+                accept_prob: record.accept_prob,
+                hamiltonian: record.hamiltonian.clone().filter(|_| record.has_divergences),
+                ..ChainStats::default()
+            };
+            draws.retain(&Vec::from_iter(0..job.kept.len()), 0);
+            (Sampled { draws, sparse, trace: job.keep_trace.then_some(trace), stats, ..Sampled::default() }, record)
+        };
+        let (chains, records) = excerpts.into_iter().map(chain).unzip();
+        Ok(Output { chains, records, costs, has_walkers })
     }
 
     /// The columns to read, given the `places` of the model's variables among `names`. The whole ones start with the
