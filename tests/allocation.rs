@@ -31,7 +31,8 @@ static ALLOCATOR: Counting = Counting;
 fn more_draws_take_no_more_allocations() {
     let chicks = |name, formula, family| json!({ "name": name, "kind": "regression", "data": "data/chick_weight.csv", "formula": formula, "family": family });
     let models = json!([{ "kind": "normal", "y": [1, 2, 4] }, { "kind": "gaussian" }, chicks("line", "weight ~ Time", "gaussian"), chicks("counts", "weight ~ Time", "poisson")]);
-    let kinds = ["gibbs", "exact", "metropolis", "adaptive_metropolis", "slice", "mala", "hmc", "nuts"];
+    let kinds = "auto gibbs exact metropolis adaptive_metropolis slice mala hmc nuts walnuts mams tempering ensemble";
+    let kinds = Vec::from_iter(kinds.split(' '));
     let samplers = json!([{ "kind": { "sweep": kinds }, "draws": { "sweep": [600, 2400] } }]);
     let study = json!({ "replicates": 1, "warmup": 300, "models": models, "samplers": samplers }).to_string();
     let plan = Plan::new(

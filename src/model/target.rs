@@ -26,6 +26,13 @@ pub(crate) struct Counts {
     pub gradient: u64,
 }
 
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.density += other.density;
+        self.gradient += other.gradient;
+    }
+}
+
 /// The log density that a kernel samples.
 ///
 /// Once the chain is told to stop every point is rejected at no cost, which ends a long trajectory

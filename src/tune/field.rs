@@ -29,8 +29,11 @@ pub fn field(tool: Option<Tool>) -> Value {
     let metric = |metrics: &[&str]| json!({ "sweep": metrics });
     match tool {
         None => json!([
+            { "kind": "auto" },
             { "kind": "nuts", "metric": metric(&["low_rank", "diag", "dense"]), "target_accept": target_accept },
             { "kind": "gibbs" },
+            { "kind": "mams", "metric": metric(&["low_rank", "diag"]) },
+            { "kind": "walnuts", "metric": metric(&["low_rank", "diag"]) },
             {
                 "kind": "hmc", "metric": metric(&["low_rank", "diag"]), "steps": { "sweep": [4, 2, 8, 16, 32] },
                 "target_accept": { "sweep": [0.8, 0.65, 0.9, 0.97] },

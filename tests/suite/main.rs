@@ -7,6 +7,7 @@ mod command;
 mod convergence;
 mod diagnose;
 mod ensemble;
+mod hard_targets;
 mod interchange;
 mod lengths;
 mod library;

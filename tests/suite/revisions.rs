@@ -10,7 +10,10 @@ const PINNED: &str = "tests/data/revisions.json";
 
 /// A run's identity, which holds the revisions, and the sum of its first draws.
 fn pin(model: &Value, sampler: &str) -> (String, f64) {
-    let study = json!({ "chains": 1, "warmup": 30, "draws": 5, "models": [model], "samplers": [{ "kind": sampler }] });
+    // After a shorter warm-up, `auto` is `nuts`.
+    let warmup = if sampler == "auto" { 150 } else { 30 };
+    let study =
+        json!({ "chains": 1, "warmup": warmup, "draws": 5, "models": [model], "samplers": [{ "kind": sampler }] });
     let plan = plan(&Registry::default(), &study);
     (plan.runs()[0].id.to_string(), draws(&plan, 0).chains()[0].iter().flatten().sum())
 }
@@ -20,6 +23,7 @@ fn pin(model: &Value, sampler: &str) -> (String, f64) {
 fn draws_change_only_with_a_revision() {
     let normal = json!({ "kind": "normal", "y": [1, 2, 4] });
     let samplers = ["gibbs", "metropolis", "adaptive_metropolis", "slice", "mala", "hmc", "nuts", "ensemble", "exact"];
+    let samplers = [&samplers[..], &["auto", "walnuts", "mams", "tempering"]].concat();
     let kinds =
         ["gaussian", "funnel", "banana", "student_t", "mixture", "eight_schools"].map(|kind| json!({ "kind": kind }));
     let regression = json!({ "kind": "regression", "simulate": { "n": 20 }, "formula": "y ~ x" });

@@ -20,6 +20,13 @@ fn all_samplers() -> Value {
         { "kind": "hmc", "metric": metrics, "adaptation": adaptations },
         { "kind": "nuts", "metric": metrics, "adaptation": adaptations },
         { "name": "shallow", "kind": "nuts", "max_depth": 2, "step_size": 0.3, "thin": 3 },
+        { "kind": "auto" },
+        { "kind": "walnuts" },
+        { "name": "coarse", "kind": "walnuts", "step_size": 2.5, "max_error": 0.5, "max_halvings": 5, "thin": 2 },
+        { "kind": "mams", "metric": { "sweep": ["diag", "low_rank"] } },
+        { "name": "mclmc", "kind": "mams", "adjusted": false, "energy_variance": 1e-6 },
+        { "kind": "tempering" },
+        { "kind": "ensemble", "move": { "sweep": ["stretch", "differential_evolution", "mixed"] } },
     ])
 }
 
@@ -47,9 +54,8 @@ fn with_supports(registry: Registry) -> Registry {
     })
 }
 
-#[test]
-fn every_sampler_conforms_and_a_biased_one_does_not() {
-    // It flatters every proposal a little.
+/// Adds a sampler that flatters every proposal a little.
+fn with_biased(registry: Registry) -> Registry {
     let biased = |_: &NoOptions, _: &mut Chain| {
         |chain: &mut Chain| {
             let proposal: Vec<f64> = chain.position.iter().map(|value| value + 0.7 * chain.random.normal()).collect();
@@ -61,14 +67,36 @@ fn every_sampler_conforms_and_a_biased_one_does_not() {
             transition
         }
     };
+    registry.kernel("biased", biased)
+}
+
+fn all_and_biased() -> Value {
     let mut samplers = all_samplers();
     samplers.as_array_mut().unwrap().push(json!({ "kind": "biased", "thin": 10 }));
+    samplers
+}
+
+#[test]
+fn every_sampler_passes_the_joint_and_score_checks_and_a_biased_one_does_not() {
+    let models = json!([{ "kind": "banana", "dimension": 3, "scale": 1, "curvature": 0.3 }]);
+    let study = json!({ "replicates": 2, "draws": 5000, "models": models, "samplers": all_and_biased() });
+    let executed = execute(&with_biased(Registry::default()), &study);
+    for row in executed.rows() {
+        let is_wrong = row.reasons.iter().any(|reason| reason.contains("wrong"));
+        assert_eq!(is_wrong, row.setting == "biased", "{}: {:?}", row.setting, row.reasons);
+        assert!(row.min_ess > 400.0, "{} is too short to be checked", row.setting);
+    }
+}
+
+#[test]
+fn every_sampler_conforms_and_a_biased_one_does_not() {
+    let samplers = all_and_biased();
     let study = json!({ "replicates": 1, "draws": 10_000, "models": [{ "kind": "supports" }], "samplers": samplers });
-    let plan = plan(&with_supports(Registry::default()).kernel("biased", biased), &study);
+    let plan = plan(&with_biased(with_supports(Registry::default())), &study);
     let expected = [(1.0, 1.0), (1.0, 2f64.sqrt()), (2.0, 1.0), (1.8, 0.4), (-2.0, 3f64.sqrt())];
     for (run, setting) in plan.manifest().settings.iter().enumerate() {
         let z = worst_z(&draws(&plan, run), |variable| expected[variable]);
-        // Of 280 honest z-scores, one is over 4.5 in one study of 500.
+        // Of 420 honest z-scores, one is over 4.5 in one study of 350.
         assert_eq!(z > 4.5, setting.label == "biased", "{}: z = {z}", setting.label);
     }
 }
@@ -130,8 +158,8 @@ fn improper_posteriors_fail_and_nan_is_a_rejection() {
             0.0 * x[0].sqrt() - x[0] * x[0] / 2.0
         })
         .log_density("nowhere", Parameter::vector("x", 1), |_| f64::NAN);
-    let samplers =
-        json!([{ "kind": { "sweep": ["nuts", "hmc", "mala", "slice", "adaptive_metropolis", "metropolis"] } }]);
+    let kinds = ["auto", "nuts", "walnuts", "hmc", "mala", "slice", "adaptive_metropolis", "metropolis", "ensemble"];
+    let samplers = json!([{ "kind": { "sweep": kinds } }]);
     let study = |kinds: Value, draws| json!({ "replicates": 1, "warmup": 300, "draws": draws, "models": [{ "kind": { "sweep": kinds } }], "samplers": samplers });
     for row in execute(&registry, &study(json!(["flat", "slope"]), 300)).rows() {
         assert_eq!((row.status, row.verdict), (Some(Status::Done), Some(Verdict::Fail)), "{}", row.setting);

@@ -75,6 +75,38 @@ impl MassMatrix {
         }
     }
 
+    /// Sets `force` to Tᵀ × `gradient`. Only a metric with correlations needs `scratch`.
+    #[inline(always)]
+    pub fn whiten_gradient<S: Simd>(&self, simd: S, gradient: &[Chunk], force: &mut [Chunk], scratch: &mut [Chunk]) {
+        let scaled = if self.correlation.is_some() { &mut *scratch } else { &mut *force };
+        for ((scaled, scale), gradient) in scaled.iter_mut().zip(&self.scales).zip(gradient) {
+            scaled.set(scale.get(simd) * gradient.get(simd));
+        }
+        if let Some(correlation) = &self.correlation {
+            correlation.apply(simd, scratch, force);
+        }
+    }
+
+    /// The metric T⁻ᵀ, whose [`Self::whiten_gradient`] whitens a displacement. Rounding may leave none.
+    pub fn dual(&self, dimension: usize) -> Option<Self> {
+        let scales = Vec::from_iter(padded::floats(&self.scales)[..dimension].iter().map(|scale| scale.recip()));
+        let correlation = match &self.correlation {
+            None => None,
+            Some(Correlation::Dense(columns)) => {
+                let (values, height) = (padded::floats(columns), self.scales.len() * LANES);
+                let matrix = DMatrix::from_fn(dimension, dimension, |row, column| values[column * height + row]);
+                Some(Correlation::Dense(
+                    matrix.cholesky()?.inverse().as_slice().chunks(dimension).flat_map(padded).collect(),
+                ))
+            }
+            Some(Correlation::LowRank(directions)) => {
+                let undo = |(stretch, direction): &(f64, Vec<Chunk>)| (-stretch / (1.0 + stretch), direction.clone());
+                Some(Correlation::LowRank(directions.iter().map(undo).collect()))
+            }
+        };
+        Some(Self { scales: padded(&scales), correlation })
+    }
+
     /// A vector of zeros of this metric's length.
     pub fn zeros(&self) -> Vec<Chunk> {
         zeros(self.scales.len() * LANES)

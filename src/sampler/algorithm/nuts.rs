@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::hamiltonian::{Tree, Tuning};
+use super::hamiltonian::{Leapfrog, Tree, Tuning};
 use super::{Adaptation, MetricKind};
 use crate::model::{Context, Model, Need};
 use crate::sampler::{Job, Sampled, Sampler};
@@ -61,7 +61,7 @@ pub fn build(options: &Nuts, _: &mut Context) -> Result<Nuts> {
 }
 
 impl Nuts {
-    fn tuning(&self) -> Tuning {
+    pub(super) fn tuning(&self) -> Tuning {
         let Self { target_accept, careful, step_size, metric, adaptation, .. } = *self;
         let usual = if adaptation == Adaptation::Stan { MetricKind::Diag } else { MetricKind::LowRank };
         Tuning { target_accept, careful, step_size, metric: metric.unwrap_or(usual), adaptation }
@@ -70,7 +70,7 @@ impl Nuts {
 
 impl Sampler for Nuts {
     fn sample(&self, job: &Job) -> Result<Sampled> {
-        self.tuning().sample(job, |dimension| Tree::new(dimension, self.max_depth as u32))
+        self.tuning().sample(job, |dimension| Tree::new(dimension, self.max_depth as u32, Leapfrog))
     }
 
     fn needs(&self) -> Option<Need> {

@@ -31,11 +31,20 @@ pub struct Fisher {
     /// One point in `stride` is kept; it doubles whenever the sample is full.
     stride: usize,
     seen: usize,
+    /// The largest factor by which the last metric widened or narrowed any direction, beyond its scales.
+    pub largest_stretch: f64,
 }
 
 impl Fisher {
     pub fn new(kind: MetricKind, scales: Vec<f64>) -> Self {
-        Self { kind, scales, points: Vec::new(), gradients: Vec::new(), stride: 1, seen: 0 }
+        Self { kind, scales, points: Vec::new(), gradients: Vec::new(), stride: 1, seen: 0, largest_stretch: 1.0 }
+    }
+
+    /// Makes a low-rank metric diagonal from now on.
+    pub fn give_up_low_rank(&mut self) {
+        if self.kind == MetricKind::LowRank {
+            self.kind = MetricKind::Diag;
+        }
     }
 
     /// The most points that are kept.
@@ -92,6 +101,8 @@ impl Fisher {
             kind => kind == MetricKind::Dense,
         };
         let stretch = (is_worth_a_look && dimension > 1).then(|| self.stretch()).flatten();
+        let variances = stretch.iter().flat_map(|(_, variances)| variances);
+        self.largest_stretch = variances.fold(1.0, |most, variance| variance.max(variance.recip()).sqrt().max(most));
         (self.stride, self.seen) = (1, 0);
         self.points.clear();
         self.gradients.clear();
@@ -213,7 +224,15 @@ fn geometric_mean(points: &DMatrix<f64>, gradients: &DMatrix<f64>) -> Option<(DM
     let (mut half, squares) = eigen(cross(&lower, &cross(&ridged(points), &lower)))?;
     half.column_iter_mut().zip(squares).for_each(|(mut column, square)| column *= square.max(ridge * ridge).powf(0.25));
     let half = lower.tr_solve_lower_triangular(&half)?.transpose();
-    eigen(cross(&half, &half)).filter(|(_, variances)| variances.iter().all(|&variance| variance > 0.0))
+    let (directions, mut variances) = eigen(cross(&half, &half))?;
+    // A direction in which the gradient is constant has only its spread to go by.
+    let [spreads, slopes] = [points, gradients].map(|rows| cross(&rows.transpose(), &directions));
+    for (variance, (spread, slope)) in variances.iter_mut().zip(spreads.column_iter().zip(slopes.column_iter())) {
+        if slope.norm_squared() < 1e3 * ridge {
+            *variance = variance.min((spread.norm_squared() / points.nrows() as f64).max(1.0));
+        }
+    }
+    variances.iter().all(|&variance| variance > 0.0).then_some((directions, variances))
 }
 
 /// AᵀB. nalgebra's own product fuses multiplications on some CPUs, which would change the draws.

@@ -2,6 +2,7 @@
 
 mod covariance;
 mod fisher;
+mod path_length;
 mod step_size;
 mod windows;
 
@@ -9,13 +10,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use covariance::Covariance;
+pub use fisher::Fisher;
+pub use path_length::PathLength;
 pub use step_size::StepSize;
 pub use windows::Windows;
 
 use super::metric::MassMatrix;
 use crate::model::Transition;
 use crate::support::error::{Error, Result};
-use fisher::Fisher;
 
 /// An error in the energy that a well-tuned tree on a normal target does not have. It shows a
 /// region of higher curvature, where divergences would be too rare for warm-up to see but not for sampling.
@@ -75,6 +77,9 @@ pub struct Tuner {
     /// The iteration before which the chain may still be far from the posterior.
     early_end: usize,
     watched_from: usize,
+    near_divergences: usize,
+    /// The position and the gradient that visits are measured from, if any.
+    origin: Option<[Vec<f64>; 2]>,
 }
 
 #[derive(Debug)]
@@ -110,12 +115,24 @@ impl Tuner {
             (Adaptation::Stan, _) => Estimator::Draws(Covariance::new(dimension, kind == MetricKind::Dense)),
         };
         let early_end = if is_early_learner { (warmup / 3).min(150) } else { 0 };
-        (Self { step_size, windows, estimator, early_end, watched_from: warmup }, metric)
+        (
+            Self { step_size, windows, estimator, early_end, watched_from: warmup, near_divergences: 0, origin: None },
+            metric,
+        )
     }
 
     /// Makes near-divergences from this `iteration` on raise the target acceptance.
     pub fn watch_from(&mut self, iteration: usize) {
         self.watched_from = iteration;
+    }
+
+    /// Begins the windows afresh at this `iteration` of a `warmup`, if there are any.
+    pub fn start_windows_at(&mut self, iteration: usize, warmup: usize) {
+        if self.windows.contains(0) {
+            self.windows = Windows::growing(warmup - iteration, 3).delayed(iteration);
+            self.early_end = iteration + self.early_end.min((warmup - iteration) / 3);
+            self.watched_from = self.watched_from.max(iteration + (warmup - iteration) / 4);
+        }
     }
 
     /// Whether points along this iteration's trajectory are wanted, besides its draw. Early
@@ -124,7 +141,15 @@ impl Tuner {
         iteration < self.early_end
     }
 
+    /// Takes the next visits as differences from this point. Jumps between modes then leave no mark on the metric.
+    pub fn measure_from(&mut self, position: &[f64], gradient: &[f64]) {
+        self.origin = Some([position.to_vec(), gradient.to_vec()]);
+    }
+
     pub fn visit(&mut self, position: &[f64], gradient: &[f64]) {
+        let less = |values: &[f64], origin: &[f64]| Vec::from_iter(values.iter().zip(origin).map(|(a, b)| a - b));
+        let moved = self.origin.as_ref().map(|[start, slope]| (less(position, start), less(gradient, slope)));
+        let (position, gradient) = moved.as_ref().map_or((position, gradient), |(a, b)| (a, b));
         match &mut self.estimator {
             Estimator::Draws(covariance) => covariance.add(position),
             Estimator::Fisher(fisher) => fisher.add(position, gradient),
@@ -142,6 +167,7 @@ impl Tuner {
         let nearly_diverged = transition.trajectory.is_some_and(|path| path.energy_error > NEAR_DIVERGENCE);
         if nearly_diverged && iteration >= self.watched_from && self.step_size.is_typical() {
             self.step_size.raise_target();
+            self.near_divergences += 1;
         }
         self.step_size.learn(transition.accept_prob);
         if self.windows.contains(iteration) && (transition.moved || !self.wants_visits(iteration)) {
@@ -152,7 +178,14 @@ impl Tuner {
         }
         match &mut self.estimator {
             Estimator::Draws(covariance) => covariance.take_as_stan(),
-            Estimator::Fisher(fisher) => fisher.take(),
+            Estimator::Fisher(fisher) => {
+                // Along a ridge that bends, a low-rank metric is right in the middle and badly wrong at the ends.
+                // If its step is then hardly longer than a diagonal metric's would be, it gains little for that risk.
+                if self.near_divergences >= 2 && self.step_size.average() * fisher.largest_stretch < 1.5 {
+                    fisher.give_up_low_rank();
+                }
+                fisher.take()
+            }
         }
     }
 }

@@ -61,6 +61,12 @@ impl StepSize {
         self.current = self.log_step.exp();
     }
 
+    /// Keeps the step within these bounds, outside which acceptance does not depend on it.
+    pub fn confine(&mut self, least: f64, most: f64) {
+        self.log_step = self.log_step.min(most.ln()).max(least.ln());
+        self.current = self.log_step.exp();
+    }
+
     /// Asks for less rejection from now on, down to a quarter of what was first asked for.
     pub fn raise_target(&mut self) {
         self.target = (self.target + 0.25 * (1.0 - self.target)).min(self.highest_target);

@@ -38,6 +38,16 @@ impl Windows {
         })
     }
 
+    /// Windows from `start` on that double from `first` iterations, and leave the last fifth of warm-up.
+    pub fn doubling(start: usize, warmup: usize, first: usize) -> Self {
+        Self::between(start, warmup - warmup / 5, first, |length| 2 * length)
+    }
+
+    /// The same, so many `iterations` later.
+    pub fn delayed(self, iterations: usize) -> Self {
+        Self { start: self.start + iterations, ends: self.ends.iter().map(|end| end + iterations).collect() }
+    }
+
     fn between(start: usize, last_end: usize, first: usize, grow: impl Fn(usize) -> usize) -> Self {
         let (mut ends, mut end, mut length) = (Vec::new(), start + first, first);
         // A window with no room for the next after it takes the rest.

@@ -11,10 +11,32 @@ use crate::model::Target;
 
 const MOST_EVALUATIONS: usize = 200;
 
+/// Far more than the log density varies within a posterior.
+fn least_gain(dimension: usize) -> f64 {
+    1000.0 + 10.0 * dimension as f64
+}
+
+/// Moves `point` towards the origin, and says so, if that gains as much as leaving a cliff. Where a density is rough, as
+/// that of an ill-solved differential equation is, its gradient leads nowhere.
+pub fn leave_rough(point: &mut PhasePoint, dimension: usize, target: &mut Target) -> bool {
+    let mut trial = point.clone();
+    for share in [0.5, 0.1] {
+        trial.evaluate_at(
+            &Vec::from_iter(floats(&point.position)[..dimension].iter().map(|value| share * value)),
+            target,
+        );
+        if trial.log_density - point.log_density > least_gain(dimension) {
+            *point = trial;
+            return true;
+        }
+    }
+    false
+}
+
 /// Moves `point` uphill for as long as a step of length at most 1 gains far more than the log density
 /// varies within a posterior. It so stops well short of a mode, or of the neck of a funnel.
 pub fn leave_cliff(point: &mut PhasePoint, dimension: usize, target: &mut Target) {
-    let least_gain = 1000.0 + 10.0 * dimension as f64;
+    let least_gain = least_gain(dimension);
     let (mut trial, mut length) = (point.clone(), 1.0);
     for _ in 0..MOST_EVALUATIONS {
         let gradient = &floats(&point.gradient)[..dimension];

@@ -51,6 +51,12 @@ impl System {
         *self = Self::new(metric, self.dimension, point);
     }
 
+    /// Puts `point` at `position`.
+    pub fn place(&mut self, point: &mut PhasePoint, position: &[f64], target: &mut Target) {
+        point.evaluate_at(position, target);
+        vectorized!(simd => self.whiten(simd, point));
+    }
+
     /// Makes one point the same as another.
     #[inline(always)]
     pub fn copy(&self, to: &mut PhasePoint, from: &PhasePoint) {
@@ -154,14 +160,43 @@ impl System {
         if energy.is_nan() { f64::INFINITY } else { energy }
     }
 
+    /// Moves `point` along a whitened `velocity` for this `time`.
+    #[inline(always)]
+    pub fn drift<S: Simd>(
+        &mut self,
+        simd: S,
+        point: &mut PhasePoint,
+        velocity: &[Chunk],
+        time: f64,
+        target: &mut Target,
+    ) {
+        self.displace(simd, &mut point.position, time, velocity);
+        let gradient = &mut floats_mut(&mut point.gradient)[..self.dimension];
+        point.log_density = target.gradient(&floats(&point.position)[..self.dimension], gradient);
+        self.whiten(simd, point);
+    }
+
+    /// Adds `factor` times a `whitened` vector, in the target's own coordinates, to `position`.
+    #[inline(always)]
+    pub fn displace<S: Simd>(&mut self, simd: S, position: &mut [Chunk], factor: f64, whitened: &[Chunk]) {
+        self.metric.displace(simd, position, factor, whitened, &mut self.scratch);
+    }
+
+    /// The gradient at `point` in whitened coordinates.
+    #[inline(always)]
+    pub fn force<'a, S: Simd>(&'a mut self, simd: S, point: &'a PhasePoint) -> &'a [Chunk] {
+        if self.metric.correlation.is_some() {
+            return &point.force;
+        }
+        self.metric.whiten_gradient(simd, &point.gradient, &mut self.scratch, &mut []);
+        &self.scratch
+    }
+
     /// Sets the force at `point` from its gradient.
     #[inline(always)]
     fn whiten<S: Simd>(&mut self, simd: S, point: &mut PhasePoint) {
-        if let Some(correlation) = &self.metric.correlation {
-            for ((scaled, scale), gradient) in self.scratch.iter_mut().zip(&self.metric.scales).zip(&point.gradient) {
-                scaled.set(scale.get(simd) * gradient.get(simd));
-            }
-            correlation.apply(simd, &self.scratch, &mut point.force);
+        if self.metric.correlation.is_some() {
+            self.metric.whiten_gradient(simd, &point.gradient, &mut point.force, &mut self.scratch);
         }
     }
 

@@ -3,6 +3,7 @@
 //! A doubling is built leaf by leaf, without recursion or allocation. Leaf n closes one subtree for
 //! each trailing 1 in its binary form, so its bits say where each pending momentum is kept.
 
+use super::leaf::LeafStep;
 use super::system::{DIVERGENCE, PhasePoint, System};
 use super::{Path, Visit};
 use crate::math::padded::{Chunk, copy, floats, zeros};
@@ -10,7 +11,8 @@ use crate::math::simd::*;
 use crate::model::{Chain, Trajectory, Transition};
 
 #[derive(Debug)]
-pub struct Tree {
+pub struct Tree<L> {
+    leaf_step: L,
     max_depth: u32,
     /// The backward and the forward end of the trajectory, and their momenta.
     ends: [PhasePoint; 2],
@@ -36,10 +38,11 @@ struct Tally {
     candidate_energy: f64,
 }
 
-impl Tree {
-    pub fn new(dimension: usize, max_depth: u32) -> Self {
+impl<L: LeafStep> Tree<L> {
+    pub fn new(dimension: usize, max_depth: u32, leaf_step: L) -> Self {
         let slots = vec![zeros(dimension); max_depth as usize + 1];
         Self {
+            leaf_step,
             max_depth,
             ends: [PhasePoint::new(dimension), PhasePoint::new(dimension)],
             end_momenta: [zeros(dimension), zeros(dimension)],
@@ -51,7 +54,7 @@ impl Tree {
         }
     }
 
-    /// Adds 2^`depth` leaves at one `end`. Returns their weight, unless they diverge or turn back.
+    /// Adds 2^`depth` leaves at one `end`. Returns their weight, unless they diverge, cannot be retraced or turn back.
     #[inline(always)]
     fn double<S: Simd>(
         &mut self,
@@ -70,7 +73,7 @@ impl Tree {
                 _ if closed == 0 => (&self.lasts[leaf.trailing_zeros() as usize], &mut self.firsts[ones]),
                 _ => (&self.firsts[ones - 1], &mut self.lasts[closed]),
             };
-            let energy = system.leapfrog(simd, point, before, after, step, &mut chain.target);
+            let energy = self.leaf_step.take(simd, system, point, (before, after), step, &mut chain.target)?;
             let gain = tally.first_energy - energy;
             tally.leaves += 1.0;
             tally.energy_error = tally.energy_error.max(-gain);
@@ -106,7 +109,7 @@ impl Tree {
     }
 }
 
-impl Path for Tree {
+impl<L: LeafStep> Path for Tree<L> {
     fn transition(
         &mut self,
         system: &mut System,
@@ -152,7 +155,7 @@ impl Path for Tree {
             let Tally { energy_error, accept_prob, leaves, .. } = tally;
             let (divergent, saturated) = (energy_error > DIVERGENCE, depth == self.max_depth);
             let trajectory = Trajectory { energy, energy_error, step_size, divergent, depth: Some(depth), saturated };
-            Transition { moved, accept_prob: accept_prob / leaves, trajectory: Some(trajectory) }
+            Transition { moved, accept_prob: self.leaf_step.accept_prob(accept_prob / leaves), trajectory: Some(trajectory) }
         })
     }
 }

@@ -118,7 +118,8 @@ fn the_tree_gives_the_draws_of_plain_recursion() {
         let [random, mut twin] = [(); 2].map(|()| Random::new(Seed::new(1), dimension));
         let mut chain =
             Chain { position: vec![0.5; dimension], target, random, iteration: 0, warmup: 0, control: &control };
-        let (mut point, mut tree) = (PhasePoint::new(dimension), Tree::new(dimension, MAX_DEPTH));
+        let (mut point, mut tree) =
+            (PhasePoint::new(dimension), Tree::new(dimension, MAX_DEPTH, super::super::Leapfrog));
         point.evaluate_at(&chain.position, &mut chain.target);
         let mut system = System::new(MassMatrix::diagonal(&vec![1.0; dimension]), dimension, &mut point);
         for _ in 0..500 {
