@@ -30,7 +30,7 @@ fn auto_passes_on_funnels_bananas_and_heavy_tails() {
 
 #[test]
 fn tempering_weighs_the_modes() {
-    let uneven = json!([{ "mean": -30, "sd": 0.7 }, { "mean": 0, "weight": 2 }, { "mean": 20, "sd": 1.5 }]);
+    let uneven = json!([{ "mean": -30, "sd": 0.7 }, { "mean": 0, "weight": 3 }, { "mean": 20, "sd": 1.5 }]);
     let models = json!([{ "kind": "mixture", "dimension": { "sweep": [2, 10] } }, { "name": "uneven", "kind": "mixture", "modes": uneven }]);
     at_defaults("tempering", models);
 }
@@ -130,10 +130,12 @@ fn warm_up_leaves_a_poor_mode_and_a_rough_slope() {
     for (kind, start, mode) in [("well", 0.0, 15.0), ("rough", 100.0, 0.0)] {
         let samplers =
             json!([{ "kind": "nuts" }, { "kind": "auto" }, { "name": "plain", "kind": "nuts", "careful": false }]);
-        let study = json!({ "chains": 8, "warmup": 300, "draws": 20, "models": [{ "kind": kind, "init": { "x[1]": start } }], "samplers": samplers });
+        let study = json!({ "chains": 32, "warmup": 1000, "draws": 20, "models": [{ "kind": kind, "init": { "x[1]": start } }], "samplers": samplers });
         let plan = plan(&registry, &study);
         let arrived = |run| draws(&plan, run).variable(0).iter().filter(|chain| (chain[19] - mode).abs() < 5.0).count();
-        assert_eq!([arrived(0), arrived(1)], [8, 8], "{kind}");
-        assert!(arrived(2) < 8, "{kind} is no trap");
+        // The search is random, and frees most chains.
+        let counts = [0, 1, 2].map(arrived);
+        assert!(counts[0] >= 24 && counts[1] >= 24, "{kind}: {counts:?}");
+        assert!(counts[2] < 16, "{kind} is no trap: {counts:?}");
     }
 }

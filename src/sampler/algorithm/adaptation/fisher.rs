@@ -16,6 +16,8 @@ use crate::sampler::algorithm::metric::{MassMatrix, eigen};
 
 /// A variance within this factor of 1 is not worth a direction of a low-rank metric.
 const WORTHWHILE: f64 = 2.0;
+/// No variance is this many times that of points which have mixed.
+const TOO_WIDE: f64 = 30.0;
 /// The most directions that are searched for when the whole space is too large.
 const MOST_DIRECTIONS: usize = 24;
 /// The most parameters for which a low-rank metric looks at the whole space.
@@ -33,11 +35,22 @@ pub struct Fisher {
     seen: usize,
     /// The largest factor by which the last metric widened or narrowed any direction, beyond its scales.
     pub largest_stretch: f64,
+    /// Whether the points have crossed the target. A scale far beyond their spread then shows a flat density with edges.
+    pub is_mixed: bool,
 }
 
 impl Fisher {
     pub fn new(kind: MetricKind, scales: Vec<f64>) -> Self {
-        Self { kind, scales, points: Vec::new(), gradients: Vec::new(), stride: 1, seen: 0, largest_stretch: 1.0 }
+        Self {
+            kind,
+            scales,
+            points: Vec::new(),
+            gradients: Vec::new(),
+            stride: 1,
+            seen: 0,
+            largest_stretch: 1.0,
+            is_mixed: false,
+        }
     }
 
     /// Makes a low-rank metric diagonal from now on.
@@ -92,6 +105,9 @@ impl Fisher {
             // A coordinate whose gradient is constant has only its spread to go by.
             let estimates = [(points[index].sqrt() / gradients[index].sqrt()).sqrt(), points[index].sqrt()];
             *scale = estimates.into_iter().find(|scale| (1e-100..1e100).contains(scale)).unwrap_or(*scale);
+            if self.is_mixed && points[index] > 0.0 && scale.powi(2) > TOO_WIDE * points[index] {
+                *scale = points[index].sqrt();
+            }
             misfit += points[index] / scale.powi(2) + 2.0 * products[index] + gradients[index] * scale.powi(2);
         }
         // The misfit is the variance of point plus gradient, once scaled. A direction of variance v adds
@@ -127,7 +143,7 @@ impl Fisher {
             && (dimension <= MOST_WHOLE || !is_low_rank)
         {
             let transposed = |values: &[f64]| DMatrix::from_row_slice(count, dimension, values);
-            geometric_mean(&transposed(&self.points), &transposed(&self.gradients))?
+            geometric_mean(&transposed(&self.points), &transposed(&self.gradients), self.is_mixed)?
         } else {
             let half = count / 2 * dimension;
             let basis =
@@ -137,7 +153,7 @@ impl Fisher {
                     dot(&values[half + row * dimension..][..dimension], &basis[column])
                 })
             };
-            let (within, variances) = geometric_mean(&project(&self.points), &project(&self.gradients))?;
+            let (within, variances) = geometric_mean(&project(&self.points), &project(&self.gradients), self.is_mixed)?;
             let directions = within
                 .column_iter()
                 .flat_map(|weights| combine(weights.iter().copied().zip(basis.iter().map(Vec::as_slice)), dimension));
@@ -214,7 +230,7 @@ fn subspace(points: &[f64], gradients: &[f64], dimension: usize, rank: usize) ->
 }
 
 /// The eigenvectors and eigenvalues of the Σ that solves Σ GᵀG Σ = XᵀX, for a row per point.
-fn geometric_mean(points: &DMatrix<f64>, gradients: &DMatrix<f64>) -> Option<(DMatrix<f64>, Vec<f64>)> {
+fn geometric_mean(points: &DMatrix<f64>, gradients: &DMatrix<f64>, is_mixed: bool) -> Option<(DMatrix<f64>, Vec<f64>)> {
     // A little of the identity in both leaves directions that the sample misses at a variance of 1.
     let ridge = 1e-11 * (points.norm_squared() + gradients.norm_squared()) / points.ncols() as f64;
     let ridged =
@@ -228,8 +244,9 @@ fn geometric_mean(points: &DMatrix<f64>, gradients: &DMatrix<f64>) -> Option<(DM
     // A direction in which the gradient is constant has only its spread to go by.
     let [spreads, slopes] = [points, gradients].map(|rows| cross(&rows.transpose(), &directions));
     for (variance, (spread, slope)) in variances.iter_mut().zip(spreads.column_iter().zip(slopes.column_iter())) {
-        if slope.norm_squared() < 1e3 * ridge {
-            *variance = variance.min((spread.norm_squared() / points.nrows() as f64).max(1.0));
+        let seen = spread.norm_squared() / points.nrows() as f64;
+        if slope.norm_squared() < 1e3 * ridge || (is_mixed && *variance > TOO_WIDE * seen) {
+            *variance = variance.min(seen.max(1.0));
         }
     }
     variances.iter().all(|&variance| variance > 0.0).then_some((directions, variances))

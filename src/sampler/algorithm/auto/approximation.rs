@@ -20,6 +20,8 @@ use crate::sampler::algorithm::metric::MassMatrix;
 const MOST_DENSE: usize = 64;
 /// With no more degrees of freedom than this, moments rest on a few points.
 const HEAVY: f64 = 7.0;
+/// With no more than this, a skewness means nothing.
+const LEAST_SKEWED_DF: f64 = 3.0;
 const FEWEST_DF: f64 = 0.1;
 /// The most degrees of freedom, for each parameter and one more: where independent draws are to be accepted, and elsewhere.
 const LIGHT_TAILS: f64 = 4.0;
@@ -76,9 +78,13 @@ impl Approximation {
             let centrings = parents::search(sites, dimension)
                 .into_iter()
                 .chain(known.filter(|known| !known.is_identity()).cloned());
-            // A centring must earn its cost.
-            let centred = centrings.filter_map(under).filter(|centred| centred.misfit < 0.95 * least);
+            // A centring must earn its cost, and heavy tails look a little like a funnel.
+            let share = if best.as_ref().is_some_and(|plain| plain.df <= HEAVY) { 0.7 } else { 0.95 };
+            let centred = centrings.filter_map(under).filter(|centred| centred.misfit < share * least);
             best = centred.min_by(|a, b| a.misfit.total_cmp(&b.misfit)).or(best);
+        }
+        if best.as_ref()?.df <= LEAST_SKEWED_DF {
+            return best;
         }
         let mut centring = best.as_ref()?.centring.clone();
         let reduced = Vec::from_iter(sites.iter().map(|site| centring.reduce(site)));
@@ -113,6 +119,7 @@ impl Approximation {
         let is_dense = dimension <= MOST_DENSE && sites.len() > 3 * dimension;
         let kind = if is_dense { MetricKind::Dense } else { MetricKind::LowRank };
         let mut fisher = Fisher::new(kind, vec![1.0; dimension]);
+        fisher.is_mixed = true;
         let (mut point, mut gradient) = (vec![0.0; dimension], vec![0.0; dimension]);
         for (site, root) in sites.iter().zip(weights.iter().map(|weight| weight.sqrt())) {
             for (index, centre) in floats(&centre)[..dimension].iter().enumerate() {
@@ -163,6 +170,10 @@ impl Approximation {
                 break;
             }
             (self.df, highest, spread, df) = (df, likelihood, variance, df / 2.0);
+        }
+        // Tails that are a little too heavy cost little, and tails that are a little too light hold the chain.
+        if self.df < LIGHT_TAILS * (1.0 + size) {
+            self.df *= 0.6;
         }
         // As for the metric, the scale is halfway between what the points and what the gradients call for.
         let slopes = mean(&|point| precision(self.df, spread, point).powi(2) * point.zz);

@@ -5,7 +5,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::centring::{Part, Shape};
+use super::centring::{Parent, Part, Shape};
 use crate::math::vector::{add_scaled, dot, exp_in_place};
 
 /// A term is taken if its F statistic is above this, and it lowers the mean squared residual by this much.
@@ -123,29 +123,61 @@ impl Child {
         guessed.terms.push((line, weight));
         guessed.clear_neck(features);
         // The shift comes first: until it is right the residuals in the neck are huge, and would flatten the scale.
-        let shifts = Vec::from_iter(guessed.terms.iter().copied().filter(|term| features[term.0].part == Part::Shift));
-        let step = Linearised::new(&guessed, &shifts, features)?.step();
-        let moved = guessed.terms.iter_mut().filter(|term| features[term.0].part == Part::Shift);
-        moved.zip(step).for_each(|(term, step)| term.1 += step);
-        guessed.fit = guessed.residuals(&guessed.terms, features);
+        guessed.descend_in(|part| part == Part::Shift, features)?;
         Some(guessed)
     }
 
     /// Whether `feature` would spoil a funnel. In its neck the least error in the shift is many scales wide, so only
     /// lines in other parents may shift it, and all else is left to the offset.
     fn is_barred(&self, feature: &Feature, features: &[Feature]) -> bool {
-        let scales =
-            self.terms[2..].iter().filter(|term| features[term.0].part == Part::LogScale && term.1.abs() > FUNNEL);
-        let mut parents = scales.map(|term| features[term.0].parent);
         feature.part == Part::Shift
             && feature.shape != Shape::Constant
-            && parents.any(|parent| parent == feature.parent || feature.shape != Shape::Line)
+            && self.funnels(features).any(|parent| parent == feature.parent || feature.shape != Shape::Line)
     }
 
     /// Drops the terms that are barred.
     fn clear_neck(&mut self, features: &[Feature]) {
         self.terms = self.terms.iter().copied().filter(|term| !self.is_barred(&features[term.0], features)).collect();
         self.fit = self.residuals(&self.terms, features);
+    }
+
+    /// A copy that is centred exactly on a parent or on 0, if it has a funnel and that fits about as well. A fitted
+    /// shift is a little off, which bars the chain from the part of the neck that is narrower than the error.
+    pub fn pinned(&self, features: &[Feature], parents: &[Parent]) -> Option<Self> {
+        self.funnels(features).next()?;
+        let is_shift = |term: &(usize, f64)| features[term.0].part == Part::Shift;
+        let mut pinned = self.clone();
+        let (mut centre, mut offsets) = (0.0, vec![2]);
+        for (index, weight) in pinned.terms[2..].iter_mut().filter(|term| is_shift(term)) {
+            let place = features[*index].parent;
+            let slope = (*weight * self.unit / parents[place].sd).round();
+            (*weight, centre) = (slope * parents[place].sd / self.unit, centre + slope * parents[place].mean);
+            offsets.extend((*index..features.len()).find(|&later| features[later].part == Part::Offset));
+        }
+        pinned.terms[0].1 = (centre - self.mean) / self.unit;
+        offsets.retain(|&offset| self.terms.iter().all(|term| term.0 != offset));
+        pinned.terms.extend(offsets.into_iter().map(|offset| (offset, 0.0)));
+        pinned.fit = pinned.residuals(&pinned.terms, features);
+        for _ in 0..3 {
+            pinned.descend_in(|part| part != Part::Shift, features)?;
+        }
+        (pinned.fit.squares < 2.0 * self.fit.squares + WORTHWHILE * self.positions.len() as f64).then_some(pinned)
+    }
+
+    /// A Gauss–Newton step in the terms whose part `is_free`, unless they cannot be told apart.
+    fn descend_in(&mut self, is_free: impl Fn(Part) -> bool, features: &[Feature]) -> Option<()> {
+        let is_free = |term: &(usize, f64)| is_free(features[term.0].part);
+        let free = Vec::from_iter(self.terms.iter().copied().filter(is_free));
+        let mut steps = Linearised::new(self, &free, features)?.step().into_iter();
+        let step = |term| if is_free(term) { steps.next() } else { Some(0.0) };
+        self.descend(&self.terms.iter().map(step).collect::<Option<Vec<_>>>()?, features);
+        Some(())
+    }
+
+    /// The parents that change its scale much.
+    fn funnels(&self, features: &[Feature]) -> impl Iterator<Item = usize> {
+        let is_funnel = |term: &&(usize, f64)| features[term.0].part == Part::LogScale && term.1.abs() > FUNNEL;
+        self.terms[2..].iter().filter(is_funnel).map(|term| features[term.0].parent)
     }
 
     /// Forward selection, with a Gauss–Newton step after each choice.

@@ -104,7 +104,7 @@ impl Stages {
             return transition;
         }
         self.sites.drain(..self.sites.len() - (done / 2).min(self.sites.len()).min(MOST_POINTS / 2));
-        if (has_arrived(&self.sites, dimension) || 3 * done > chain.warmup)
+        if (has_arrived(&self.sites, dimension) || (3 * done > chain.warmup && self.sites.len() >= 3 * LOOK))
             && let Some(approximation) = Approximation::fit(&self.sites, dimension, None)
         {
             if approximation.misfit > SUSPECT_MISFIT && self.nuts.leave_local_mode(chain) {
@@ -161,6 +161,15 @@ impl Kernel for Stages {
             // The window that ends serves the next fit too.
             self.sites.drain(..self.newest);
             self.newest = self.sites.len();
+            // A look for a better mode may miss it, so a second is made from the one window that ends about here.
+            let is_time = (chain.warmup / 5..2 * chain.warmup / 5).contains(&iteration);
+            if is_time && fitted.approximation().misfit > SUSPECT_MISFIT {
+                self.nuts.resume(chain);
+                if self.nuts.leave_local_mode(chain) {
+                    (self.fitted, self.sites) = (None, Vec::new());
+                    return transition;
+                }
+            }
         }
         if is_done && !self.is_settled {
             fitted.settle();

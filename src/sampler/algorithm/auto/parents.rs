@@ -141,7 +141,8 @@ impl Family {
         let dimension = self.children.len();
         let mut weights = vec![None; self.features.len()];
         for index in self.open().into_iter().filter(|&index| self.children[index].is_mapped()) {
-            let Child { mean, unit, ref terms, .. } = self.children[index];
+            let pinned = self.children[index].pinned(&self.features, &self.parents);
+            let Child { mean, unit, ref terms, .. } = *pinned.as_ref().unwrap_or(&self.children[index]);
             for &(feature, weight) in terms {
                 let Feature { part, shape, .. } = self.features[feature];
                 floats_mut(weights[feature].get_or_insert_with(|| zeros(dimension)))[index] = match (part, shape) {
