@@ -133,9 +133,9 @@ fn warm_up_leaves_a_poor_mode_and_a_rough_slope() {
         let study = json!({ "chains": 32, "warmup": 1000, "draws": 20, "models": [{ "kind": kind, "init": { "x[1]": start } }], "samplers": samplers });
         let plan = plan(&registry, &study);
         let arrived = |run| draws(&plan, run).variable(0).iter().filter(|chain| (chain[19] - mode).abs() < 5.0).count();
-        // The search is random, and frees most chains.
+        // The search is random, and frees most chains. `auto` makes it only where its own fit is poor.
         let counts = [0, 1, 2].map(arrived);
-        assert!(counts[0] >= 24 && counts[1] >= 24, "{kind}: {counts:?}");
+        assert!(counts[0] >= 24 && counts[1] >= counts[2] + 8, "{kind}: {counts:?}");
         assert!(counts[2] < 16, "{kind} is no trap: {counts:?}");
     }
 }
