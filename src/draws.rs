@@ -1,7 +1,7 @@
 //! Draws in memory: each chain is a matrix with one contiguous column per variable.
 
 /// A column-major matrix whose number of rows can shrink without moving its values.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Columns {
     values: Vec<f64>,
     columns: usize,

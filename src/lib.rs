@@ -47,6 +47,7 @@ pub mod sampler;
 
 pub mod measure;
 mod stan;
+mod worker;
 
 pub mod verdict;
 
@@ -67,6 +68,9 @@ mod benchmark;
 pub mod tune;
 
 mod cli;
+
+#[cfg(feature = "python")]
+mod python;
 
 pub use benchmark::{Benchmark, run};
 pub use cli::main;

@@ -45,6 +45,8 @@ const EXAMPLES: &[Example] = &[
     example!("Every sampler on the hard targets", "hard_targets.json"),
     example!("A random walk's best acceptance rate in 50 dimensions, in TOML", "scaling.toml"),
     example!("The original's burn-in, from 10,000 short chains", "burn_in.json"),
+    example!("Your own model and sampler in Python; it needs the Python package", "python.json", "python/mine.py"),
+    example!("Your own Stan program; it needs stanli or CmdStan", "stan.json", "stan/model.stan", "stan/data.json"),
     suite!(
         "Three ways to tune NUTS on twenty Stan programs; it needs stanli or CmdStan",
         own: linear logistic robust counts choice zero_inflated survival growth autoregression

@@ -16,11 +16,14 @@ mod study;
 mod submit;
 mod tune;
 
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+#[cfg(feature = "python")]
+pub(crate) use self::{cost::Cost, output::tell, study::size, tune::seconds};
 use crate::study::Registry;
 use crate::support::error::{Blame, Result};
 
@@ -72,12 +75,17 @@ enum Exit {
 
 /// Runs the command line, with the models and samplers of `registry`.
 pub fn main(registry: Registry) -> ExitCode {
+    ExitCode::from(exit_status(std::env::args_os(), &registry))
+}
+
+/// Does what the command line's `arguments` say. It takes over the process's signals.
+pub(crate) fn exit_status(arguments: impl IntoIterator<Item = OsString>, registry: &Registry) -> u8 {
     crate::support::crash::restart_on_crash();
-    match execute(Arguments::parse().command, &registry) {
-        Ok(exit) => ExitCode::from(exit as u8),
+    match execute(Arguments::parse_from(arguments).command, registry) {
+        Ok(exit) => exit as u8,
         Err(error) => {
             output::tell(&format!("error: {error}"));
-            ExitCode::from(if error.blame() == Blame::Input { 2 } else { Exit::Trouble as u8 })
+            if error.blame() == Blame::Input { 2 } else { Exit::Trouble as u8 }
         }
     }
 }
@@ -103,7 +111,7 @@ fn execute(command: Command, registry: &Registry) -> Result<Exit> {
 }
 
 /// The threads to use: those asked for, else those that Slurm gave, and never more than there are cores.
-fn threads(asked: Option<NonZeroUsize>) -> usize {
+pub(crate) fn threads(asked: Option<NonZeroUsize>) -> usize {
     let cores = crate::support::machine::cores();
     let wanted = asked.map_or_else(crate::support::machine::allotted_cores, usize::from);
     if wanted > cores {

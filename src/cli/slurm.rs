@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::support::error::{Error, Result};
@@ -14,7 +14,8 @@ pub const MOST_SHARDS: usize = 1000;
 /// One submission. Its paths are absolute, as a script runs from a copy in Slurm's spool.
 pub struct Batch<'a> {
     pub name: &'a str,
-    pub executable: &'a Path,
+    /// The words that start mcmcbench.
+    pub command: &'a [PathBuf],
     pub study: &'a Path,
     pub folder: &'a Path,
     pub shards: usize,
@@ -58,7 +59,7 @@ impl Batch<'_> {
             self.environment.iter().map(|(name, value)| format!("export {name}={}\n", quote(value))).collect();
         Ok(format!(
             "#!/bin/sh\n#SBATCH --job-name=mcmcbench-{name}\n{directives}\n{exports}exec {} {arguments}\n",
-            quote_path(self.executable)?
+            self.command.iter().map(|word| quote_path(word)).collect::<Result<Vec<_>>>()?.join(" ")
         ))
     }
 }
@@ -137,13 +138,14 @@ impl Request {
 
     /// The variables that decide which programs a study runs, if the jobs would not get them otherwise.
     pub fn environment(&self) -> Vec<(String, String)> {
-        const NEEDED: [&str; 13] = [
+        const NEEDED: [&str; 14] = [
             "PATH",
             "HOME",
             "CMDSTAN",
             "STANLI",
             "POSTERIORDB",
             "MCMCBENCH_PYTHON",
+            "PYTHONPATH",
             "CONDA_PREFIX",
             "XDG_CACHE_HOME",
             "MCMCBENCH_CACHE",

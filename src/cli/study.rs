@@ -72,7 +72,7 @@ impl Resources {
 }
 
 /// Bytes from `500MB`, `1.5G` or `2GiB`. Like Slurm's, a lone letter is a power of 1024.
-fn size(text: &str) -> Result<f64, String> {
+pub fn size(text: &str) -> Result<f64, String> {
     let (number, unit) = text.trim().split_at(text.trim().trim_end_matches(char::is_alphabetic).len());
     let unit = unit.to_lowercase();
     let factor =

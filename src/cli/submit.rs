@@ -71,7 +71,7 @@ pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     let logs = path.join("slurm");
     let batch = Batch {
         name: &plan.manifest().name,
-        executable: &std::env::current_exe().map_err(Error::new)?,
+        command: &crate::support::embedding::own_command()?,
         study: &plan.frozen_path(&logs),
         folder: &path,
         shards,

@@ -57,7 +57,7 @@ impl clap::ValueEnum for Tool {
 }
 
 /// Seconds from `90`, `1.5m` or `2 hours`.
-fn seconds(text: &str) -> Result<f64, String> {
+pub fn seconds(text: &str) -> Result<f64, String> {
     let (number, unit) = text.trim().split_at(text.trim().trim_end_matches(char::is_alphabetic).len());
     let factor = match &*unit.to_lowercase() {
         "ms" => Some(1e-3),

@@ -34,6 +34,8 @@ pub use note::{Note, Remark};
 pub(crate) use read::read_memory;
 pub use read::{Loaded, read_draws, read_draws_with};
 pub use request::{ColumnChoice, ReadOptions};
+#[cfg(feature = "python")]
+pub(crate) use roles::statistic_of;
 pub use sampler::SamplerRecord;
 pub use trace::{Trace, TraceColumn};
 pub use write::{ChainTimes, DrawsFormat, draws_paths, write_draws};

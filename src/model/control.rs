@@ -17,6 +17,13 @@ impl Control {
         self.stopped.store(true, Relaxed);
     }
 
+    /// Makes it ready for another chain.
+    #[cfg(feature = "python")]
+    pub(crate) fn reset(&self) {
+        self.stopped.store(false, Relaxed);
+        self.report(0);
+    }
+
     /// Whether the chain should give up.
     #[inline]
     pub fn is_stopped(&self) -> bool {

@@ -9,6 +9,7 @@ mod pairing;
 mod reference;
 mod shard;
 mod truth;
+mod workers;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -27,6 +28,7 @@ use crate::study::Study;
 use crate::support::error::{Error, Result};
 use crate::support::files::Snapshot;
 use crate::verdict::Conditions;
+use crate::worker::{Pool, Reserved};
 
 /// A validated study and its runs.
 pub struct Plan {
@@ -38,6 +40,8 @@ pub struct Plan {
     pub(crate) runs: Vec<Run>,
     /// The files that a pair's command names only once its model and chains are known, by the pair's index.
     watched: HashMap<usize, Vec<Snapshot>>,
+    /// The Python workers, of which none is started unless an entry needs one.
+    pool: Arc<Pool>,
     /// Whether its runs go without their curves and plots.
     pub(crate) skips_curves: bool,
 }
@@ -87,7 +91,8 @@ impl Plan {
         let mut pairs = pairing::pairs(&study)?;
         let watched = identity::identify(&mut study, &judged, &mut pairs)?;
         let manifest = describe::manifest(&study, models, pairs)?;
-        let mut plan = Self { study, manifest, judged, runs: Vec::new(), watched, skips_curves: false };
+        let pool = Pool::of(&mut study.context)?;
+        let mut plan = Self { study, manifest, judged, runs: Vec::new(), watched, pool, skips_curves: false };
         // Rivals stay next to each other, the forms of one posterior too.
         let applicable = Vec::from_iter(plan.rivals().into_iter().flatten());
         let replicate = |replicate| applicable.iter().map(move |&pair| (pair, replicate));
@@ -146,19 +151,31 @@ impl Plan {
     pub fn sample(&self, run: Run, chain: usize, keep_warmup: bool, control: &Control) -> Result<Sampled> {
         let (count, recording) = (self.chains_per_task(run), Recording { warmup: keep_warmup, trace: false });
         let first = chain - chain % count;
-        let mut chains = self.sample_in(&std::env::temp_dir(), run, first..first + count, recording, control)?;
+        let mut chains = self.sample_chains(run, first..first + count, recording, control)?;
         Ok(chains.swap_remove(chain - first))
     }
 
     /// Runs every chain of `run` on this thread.
     pub fn sample_all(&self, run: Run, control: &Control) -> Result<Vec<Sampled>> {
-        self.sample_in(&std::env::temp_dir(), run, 0..self.chains(run), Recording::default(), control)
+        self.sample_chains(run, 0..self.chains(run), Recording::default(), control)
     }
 
-    /// Runs some `chains` in one call of the sampler, with an outside program's files in `scratch`.
+    /// Runs some `chains` in one call of the sampler.
+    pub(crate) fn sample_chains(
+        &self,
+        run: Run,
+        chains: Range<usize>,
+        recording: Recording,
+        control: &Control,
+    ) -> Result<Vec<Sampled>> {
+        self.sample_in(&std::env::temp_dir(), self.reserve(run, control)?, run, chains, recording, control)
+    }
+
+    /// As [`Self::sample_chains`], with an outside program's files in `scratch`, or on the `worker` that is reserved.
     pub(crate) fn sample_in(
         &self,
         scratch: &Path,
+        worker: Option<Reserved>,
         run: Run,
         chains: Range<usize>,
         recording: Recording,
@@ -187,7 +204,10 @@ impl Plan {
             control,
         };
         let jobs = Vec::from_iter(chains.map(job));
-        let sampled = setting.sampler.sample_together(&jobs)?;
+        let sampled = match worker {
+            Some(worker) => worker.sample(&jobs),
+            None => setting.sampler.sample_together(&jobs),
+        }?;
         if sampled.len() != jobs.len() {
             return Err(Error::new(format!("the sampler returned {} of {} chains", sampled.len(), jobs.len())));
         }

@@ -22,6 +22,7 @@ pub fn pairs(study: &Study) -> Result<Vec<Pair>> {
         for (setting_index, setting) in study.settings.iter().enumerate().filter(|(_, setting)| meets(setting, model)) {
             let (sampler, chains) = (&setting.sampler, setting.chains(model));
             let not_applicable = misfit(setting, model)
+                .or_else(|| super::workers::obstacle(model, setting))
                 .or_else(|| {
                     unmet.entry(sampler.needs()?).or_insert_with_key(|&need| model.planned.meets(need).err()).clone()
                 })

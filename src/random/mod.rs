@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use block::{BLOCK, Distribution, Generator};
 
 /// The key of a family of independent random streams.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Seed([u8; 32]);
 
 impl Seed {

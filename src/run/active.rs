@@ -288,9 +288,11 @@ impl ActiveRun {
         // Loading is no part of the chain's time.
         let lease = lock(&self.lease).clone();
         lease.load()?;
+        let reserved = self.plan.reserve(self.run, &worker.control)?;
         let start = Instant::now();
         *lock(&worker.running) = Some((chains.start, start));
-        let sampled = self.plan.sample_in(scratch, self.run, chains.clone(), self.recording(), &worker.control);
+        let sampled =
+            self.plan.sample_in(scratch, reserved, self.run, chains.clone(), self.recording(), &worker.control);
         *lock(&worker.running) = None;
         let end = Instant::now();
         let span = &mut lock(&self.state).span;
@@ -400,8 +402,5 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Turns a panic in `work`, which may be a user's code, into an error.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::new(format!("panicked: {}", message.unwrap_or("no message"))))
-    })
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::of_panic(&*panic)))
 }

@@ -126,6 +126,10 @@ impl Plan {
                 labels(|setting| setting.entry.kind == "command"),
                 "an installed package, an environment variable or a file that a script opens",
             ),
+            (
+                labels(|setting| setting.entry.kind == crate::worker::KIND),
+                "a file that the function opens while it runs",
+            ),
             (labels(|setting| setting.entry.is_users()), "data that the sampler's own code holds"),
         ];
         let note = |(labels, what): (Vec<&String>, &str)| {

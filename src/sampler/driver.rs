@@ -66,7 +66,8 @@ pub fn drive_ensemble<K: FnMut(&mut Chain, &mut [Block])>(
     Ok(chains)
 }
 
-fn start(job: &Job, density: &mut dyn Density, space: Space) -> Result<Vec<f64>> {
+/// The start of `job` in `space`.
+pub fn start(job: &Job, density: &mut dyn Density, space: Space) -> Result<Vec<f64>> {
     let mut position = job.start.find(job.model, density, space)?;
     if space == Space::Unconstrained {
         position

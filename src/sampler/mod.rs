@@ -1,10 +1,10 @@
 //! What a sampler is to the harness: something that runs one whole chain.
 
 pub(crate) mod algorithm;
-mod driver;
+pub(crate) mod driver;
 mod lengths;
 pub(crate) mod outside;
-mod recorder;
+pub(crate) mod recorder;
 mod start;
 mod tracer;
 
@@ -100,7 +100,7 @@ pub trait Sampler: Send + Sync {
 }
 
 /// How the chains of a run belong together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Coupling {
     /// Each is run by itself, on any thread.
     Separate,
@@ -153,7 +153,7 @@ pub struct Recording {
 }
 
 /// One finished chain. Its matrices have a column per kept variable, unless they say otherwise.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Sampled {
     /// The kept draws.
     pub draws: Columns,
@@ -231,4 +231,6 @@ pub enum Clock {
     Reported,
     /// The CPU time of an outside program's process tree, start-up included.
     Process,
+    /// The CPU time of the Python worker that ran the chain, without imports and compilation.
+    Worker,
 }

@@ -84,7 +84,7 @@ fn untested(what: &str) -> Error {
         .fix(format!("run `{INSTALL}`"))
 }
 
-/// The library in the package that `$MCMCBENCH_PYTHON` or `python3` would import. The package itself is not run.
+/// The library in the package that Python would import. The package itself is not run.
 fn ask_python() -> Option<PathBuf> {
     const SCRIPT: &str = "import sys; sys.path = [place for place in sys.path if place]; import importlib.util; \
                           print(importlib.util.find_spec('stanli').submodule_search_locations[0])";
@@ -94,7 +94,7 @@ fn ask_python() -> Option<PathBuf> {
         let library = Path::new(package.lines().last()?).join("_bin").join(libloading::library_filename("stanli"));
         library.is_file().then_some(library)
     };
-    var_os("MCMCBENCH_PYTHON").into_iter().chain(["python3".into()]).find_map(ask)
+    crate::support::embedding::pythons().find_map(ask)
 }
 
 /// The release that the package around the `library` states.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub(crate) use document::{Entry, number, parse, typed};
-pub(crate) use entries::{ModelEntry, Setting};
+pub(crate) use entries::{Member, ModelEntry, Setting};
 pub(crate) use kind::Kind;
 pub use kind::Options;
 pub use registry::{NoOptions, Registry};
@@ -25,7 +25,7 @@ pub use sweep::Swept;
 use crate::model::Context;
 use crate::support::error::{Error, Result, require_between, require_count, require_share};
 use crate::support::limits;
-use entries::{MODEL_SCHEMA, Member, RUN_SCHEMA, SAMPLER_SCHEMA, STUDY_SCHEMA, SweptEntry};
+use entries::{MODEL_SCHEMA, RUN_SCHEMA, SAMPLER_SCHEMA, STUDY_SCHEMA, SweptEntry};
 use keys::{RunKeys, StudyKeys};
 use sweep::{Grid, require_size};
 

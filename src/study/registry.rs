@@ -10,8 +10,8 @@ use crate::model::{Chain, Context, Density, Kernel, Model, Parameter, Planned, S
 use crate::random::{Random, Seed};
 use crate::sampler::{Job, Sampled, Sampler, drive};
 use crate::sampler::{algorithm, outside};
-use crate::stan;
 use crate::support::error::Result;
+use crate::{stan, worker};
 
 /// The built-in models and samplers, and any of a user's own.
 ///
@@ -37,6 +37,7 @@ impl Default for Registry {
             Kind::new("stan", Number(1), stan::kind::build),
             Kind::new("posteriordb", Number(1), stan::posteriordb::build)
                 .with_suite("posterior_name", stan::posteriordb::select),
+            Kind::new(worker::KIND, Number(1), worker::model::build),
         ];
         let samplers = vec![
             sampler_kind("auto", Number(1), algorithm::auto::build),
@@ -54,6 +55,7 @@ impl Default for Registry {
             sampler_kind("exact", Number(1), algorithm::exact::build),
             sampler_kind("cmdstan", Number(1), stan::sampler::build),
             sampler_kind("command", Number(1), outside::command::build),
+            sampler_kind(worker::KIND, Number(1), worker::sampler::build),
         ];
         Self { models, samplers }
     }

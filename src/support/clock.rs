@@ -1,8 +1,13 @@
 //! Timers. Rankings use a thread's CPU time, which other work on the machine disturbs least.
 
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use rustix::time::{ClockId, clock_gettime};
+
+/// Set in a process that runs one chain at a time, where a model's work on other threads is that chain's too.
+pub static TIMES_ALL_THREADS: AtomicBool = AtomicBool::new(false);
+static WORKER_NANOSECONDS: AtomicU64 = AtomicU64::new(0);
 
 /// CPU and wall seconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -30,7 +35,8 @@ pub struct Stopwatch {
 impl Stopwatch {
     /// Starts the first phase.
     pub fn start() -> Self {
-        Self { cpu: read(ClockId::ThreadCPUTime), wall: Instant::now() }
+        let clock = if TIMES_ALL_THREADS.load(Relaxed) { ClockId::ProcessCPUTime } else { ClockId::ThreadCPUTime };
+        Self { cpu: read(clock), wall: Instant::now() }
     }
 
     /// Ends a phase and starts the next.
@@ -40,9 +46,14 @@ impl Stopwatch {
     }
 }
 
-/// The CPU seconds that all threads of this process have taken.
+/// The CPU seconds that all threads of this process have taken, with those that its workers have spent for it.
 pub fn process_seconds() -> f64 {
-    read(ClockId::ProcessCPUTime)
+    read(ClockId::ProcessCPUTime) + WORKER_NANOSECONDS.load(Relaxed) as f64 * 1e-9
+}
+
+/// Adds a worker's CPU `seconds` to this process's.
+pub fn add_worker_seconds(seconds: f64) {
+    WORKER_NANOSECONDS.fetch_add((seconds * 1e9) as u64, Relaxed);
 }
 
 fn read(clock: ClockId) -> f64 {

@@ -67,6 +67,12 @@ impl Error {
         }
     }
 
+    /// The error that stands for a `panic` that was caught.
+    pub(crate) fn of_panic(panic: &(dyn std::any::Any + Send)) -> Self {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Self::new(format!("panicked: {}", message.unwrap_or("no message")))
+    }
+
     /// Adds what the user should try.
     #[must_use]
     pub fn fix(mut self, fix: impl fmt::Display) -> Self {

@@ -46,7 +46,8 @@ pub fn executable_hash() -> blake3::Hash {
     static HASH: LazyLock<blake3::Hash> = LazyLock::new(|| {
         let mut hasher = blake3::Hasher::new();
         // This is the running program even after a rebuild has replaced its file.
-        let file = File::open("/proc/self/exe").or_else(|_| std::env::current_exe().and_then(File::open));
+        let running = || File::open("/proc/self/exe").or_else(|_| std::env::current_exe().and_then(File::open));
+        let file = super::embedding::EMBEDDING.get().map_or_else(running, |python| File::open(&python.extension));
         if file.and_then(|file| hasher.update_reader(file).map(drop)).is_err() {
             hasher.update(format!("{:?}", std::time::SystemTime::now()).as_bytes());
         }

@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod crash;
+pub mod embedding;
 pub mod error;
 pub mod files;
 pub mod limits;

@@ -41,33 +41,58 @@ pub fn run(command: &mut Command, is_stopped: impl Fn() -> bool) -> Result<Exite
     // Orphans then become this process's children, so that their time can be collected too.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-    let start = Instant::now();
-    let spawned = command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = spawned.map_err(|cause| Error::io("start", Path::new(command.get_program()), cause))?;
-    let group = Pid::from_child(&child);
-    let watchdog = watchdog(group);
-    let tails = [LastBytes::follow(child.stderr.take()), LastBytes::follow(child.stdout.take())];
+    let running = Running::start(command.stdin(Stdio::null()))?;
+    while !running.has_ended() && !is_stopped() {
+        let pause = running.start.elapsed() / 50;
+        std::thread::sleep(pause.clamp(Duration::from_micros(200), Duration::from_millis(10)));
+    }
+    Ok(running.end(is_stopped))
+}
 
-    // The leader is not reaped yet, which keeps its number from being given to another group.
-    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    while matches!(waitid(WaitId::Pid(group), peek), Ok(None)) && !is_stopped() {
-        std::thread::sleep((start.elapsed() / 50).clamp(Duration::from_micros(200), Duration::from_millis(10)));
+/// A program in a process group of its own, which does not outlive this process.
+pub struct Running {
+    start: Instant,
+    group: Pid,
+    watchdog: io::Result<Child>,
+    tails: [LastBytes; 2],
+}
+
+impl Running {
+    pub fn start(command: &mut Command) -> Result<Self> {
+        let start = Instant::now();
+        let spawned = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut child = spawned.map_err(|cause| Error::io("start", Path::new(command.get_program()), cause))?;
+        let group = Pid::from_child(&child);
+        let watchdog = watchdog(group);
+        let tails = [LastBytes::follow(child.stderr.take()), LastBytes::follow(child.stdout.take())];
+        Ok(Self { start, group, watchdog, tails })
     }
-    let wall = start.elapsed().as_secs_f64();
-    let _ = kill_process_group(group, Signal::KILL);
-    let _ = watchdog.and_then(|mut watchdog| watchdog.wait());
-    let (status, cpu) = reap(group);
-    // A scheduler that ends a job signals each process in turn, and this one's turn may be yet to come.
-    if [Signal::TERM, Signal::INT, Signal::HUP].iter().any(|signal| status.signal() == Some(signal.as_raw())) {
-        (0..30).take_while(|_| !is_stopped()).for_each(|_| std::thread::sleep(Duration::from_millis(10)));
+
+    pub fn has_ended(&self) -> bool {
+        // The leader is not reaped yet, which keeps its number from being given to another group.
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        !matches!(waitid(WaitId::Pid(self.group), peek), Ok(None))
     }
-    let failure = match (status.code(), status.signal()) {
-        (Some(0), _) => None,
-        (Some(code), _) => Some(format!("exited with status {code}")),
-        (None, signal) => Some(format!("was killed by signal {}", signal.unwrap_or_default())),
-    };
-    let output = tails.into_iter().map(LastBytes::finish).find(|text| !text.is_empty()).unwrap_or_default();
-    Ok(Exited { seconds: Seconds { cpu, wall }, failure, output })
+
+    /// Kills what is left of its group.
+    pub fn end(self, is_stopped: impl Fn() -> bool) -> Exited {
+        let Self { start, group, watchdog, tails } = self;
+        let wall = start.elapsed().as_secs_f64();
+        let _ = kill_process_group(group, Signal::KILL);
+        let _ = watchdog.and_then(|mut watchdog| watchdog.wait());
+        let (status, cpu) = reap(group);
+        // A scheduler that ends a job signals each process in turn, and this one's turn may be yet to come.
+        if [Signal::TERM, Signal::INT, Signal::HUP].iter().any(|signal| status.signal() == Some(signal.as_raw())) {
+            (0..30).take_while(|_| !is_stopped()).for_each(|_| std::thread::sleep(Duration::from_millis(10)));
+        }
+        let failure = match (status.code(), status.signal()) {
+            (Some(0), _) => None,
+            (Some(code), _) => Some(format!("exited with status {code}")),
+            (None, signal) => Some(format!("was killed by signal {}", signal.unwrap_or_default())),
+        };
+        let output = tails.into_iter().map(LastBytes::finish).find(|text| !text.is_empty()).unwrap_or_default();
+        Exited { seconds: Seconds { cpu, wall }, failure, output }
+    }
 }
 
 /// A member of `group` that kills it when its pipe closes, as it does however this process dies.

@@ -93,7 +93,7 @@ impl Finals {
         let mut benchmark = Benchmark::of(&plan, Some(folder.path()), search.rules.by, &own, watch)?;
         benchmark.execution.lock = None;
         benchmark.execution.broken.take().map_or(Ok(()), Err)?;
-        let outside = plan.runs().iter().filter(|run| plan.study.settings[run.setting].sampler.is_outside());
+        let outside = plan.runs().iter().filter(|&&run| plan.starts_programs(run));
         let saved = outside
             .filter(|run| !known.contains_key(&run.id))
             .filter_map(|run| benchmark.execution.results.get(run.id));

@@ -82,7 +82,7 @@ impl Race {
         let kinds = indexmap::IndexSet::<_>::from_iter(groups.keys().map(|(kind, _)| *kind));
         groups.sort_by_cached_key(|(kind, _), _| kinds.get_index_of(kind));
         let family = |mut candidates: Vec<Candidate>| {
-            let is_outside = candidates[0].setting(plan).entry.kind == "command";
+            let is_outside = matches!(&*candidates[0].setting(plan).entry.kind, "command" | "python");
             let typed = if is_outside || open_with_defaults { Value::Null } else { candidates[0].entry.clone().into() };
             let space = Space::new(&Vec::from_iter(candidates.iter().map(|candidate| &candidate.values)), &typed);
             candidates.iter_mut().for_each(|candidate| candidate.point = space.point(&candidate.values));

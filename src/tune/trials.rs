@@ -100,7 +100,7 @@ impl Trials {
         }
         let elsewhere = plan.runs().iter().zip(reused).map(|(run, is_reused)| {
             let (saved, setting) = (self.find(plan, run.setting)?, &plan.study.settings[run.setting]);
-            let is_elsewhere = is_reused || setting.sampler.is_outside();
+            let is_elsewhere = is_reused || plan.starts_programs(*run);
             Some(if is_elsewhere { seconds_taken(saved, self.threads.min(setting.run.chains)) } else { 0.0 })
         });
         elsewhere.sum::<Option<f64>>().map(|elsewhere| account.charge(plan, elsewhere)).transpose()

@@ -195,9 +195,6 @@ fn adapters_find_the_exact_posterior(name: &str, samplers: &[&str], chains: usiz
     (study["replicates"], study["chains"], study["baseline"]) = (json!(1), json!(chains), Value::Null);
     let entries = study["samplers"].as_array_mut().unwrap();
     entries.retain(|entry| samplers.iter().any(|name| entry["name"] == *name));
-    for entry in entries.iter_mut().filter(|entry| entry["command"][0] == "python3") {
-        entry["command"][0] = std::env::var("MCMCBENCH_PYTHON").expect("MCMCBENCH_PYTHON is set").into();
-    }
     let study = mcmcbench::Study::from_text(&study.to_string(), folder.join(name), &Default::default()).unwrap();
     let (plan, sandbox) = (std::sync::Arc::new(mcmcbench::Plan::new(study).unwrap()), Sandbox::new());
     drop(plan.execute(sandbox.path("out"), &Default::default(), |_| {}).unwrap());
@@ -214,10 +211,4 @@ fn adapters_find_the_exact_posterior(name: &str, samplers: &[&str], chains: usiz
 fn the_r_adapters_work() {
     adapters_find_the_exact_posterior("gibbs.json", &["R", "jags"], 2);
     adapters_find_the_exact_posterior("metropolis.json", &["R", "jags"], 2);
-}
-
-#[test]
-#[ignore = "needs MCMCBENCH_PYTHON, with numpyro, pymc and nutpie"]
-fn the_python_adapters_work() {
-    adapters_find_the_exact_posterior("eight_schools.json", &["numpyro", "nutpie"], 1);
 }

@@ -26,7 +26,9 @@ fn studies() -> Vec<Value> {
     };
     let is_built_in = |block: &String| {
         block.contains("\"models\"")
-            && !["\"program\"", "\"command\"", "\"posteriordb\""].iter().any(|word| block.contains(word))
+            && !["\"program\"", "\"command\"", "\"posteriordb\"", "\"function\""]
+                .iter()
+                .any(|word| block.contains(word))
     };
     pages().flat_map(blocks).filter(is_built_in).map(|block| serde_json::from_str(&block).unwrap()).collect()
 }
@@ -71,8 +73,11 @@ fn the_manuals_links_lead_somewhere() {
 
 #[test]
 fn init_offers_every_shipped_study_and_each_runs_within_100_columns() {
-    // The suite needs Stan, and has a test of its own.
-    for config in files("configs", &["json", "toml"]).into_iter().filter(|config| !config.ends_with("suite.json")) {
+    // These need Stan or Python, and have tests of their own.
+    let is_outside = |config: &std::path::PathBuf| {
+        ["suite.json", "stan.json", "python.json"].iter().any(|name| config.ends_with(name))
+    };
+    for config in files("configs", &["json", "toml"]).into_iter().filter(|config| !is_outside(config)) {
         let (sandbox, name) = (Sandbox::new(), config.file_stem().unwrap().to_str().unwrap());
         sandbox.call(&["init", name]).expect(0);
         sandbox.call(&["init"]).expect_refusal(&["already exists"]);

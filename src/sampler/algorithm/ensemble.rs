@@ -69,10 +69,14 @@ impl Sampler for Ensemble {
         Coupling::Ensemble
     }
 
-    /// Walkers never leave the subspace that they span, and mix badly unless they are twice as many as that needs.
     fn chains(&self, asked: usize, dimension: usize) -> usize {
-        if asked >= (2 * dimension).max(8) { asked } else { (4 * dimension).max(16) }
+        enough_walkers(asked, dimension)
     }
+}
+
+/// Walkers never leave the subspace that they span, and mix badly unless they are twice as many as that needs.
+pub fn enough_walkers(asked: usize, dimension: usize) -> usize {
+    if asked >= (2 * dimension).max(8) { asked } else { (4 * dimension).max(16) }
 }
 
 impl Ensemble {

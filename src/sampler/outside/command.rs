@@ -49,15 +49,16 @@ pub enum ChainsPerProcess {
     Word(String),
 }
 
-impl Options {
-    fn coupling(&self) -> Result<Coupling> {
-        let takes_all = match &self.chains_per_process {
-            None => self.ensemble,
-            Some(ChainsPerProcess::Count(1)) => false,
-            Some(ChainsPerProcess::Word(word)) if word == "all" => true,
+impl ChainsPerProcess {
+    /// The coupling that this key, if it is `given`, and `ensemble` state.
+    pub fn coupling(given: Option<&Self>, ensemble: bool) -> Result<Coupling> {
+        let takes_all = match given {
+            None => ensemble,
+            Some(Self::Count(1)) => false,
+            Some(Self::Word(word)) if word == "all" => true,
             Some(_) => return Err(Error::new("a process writes one chain or all").fix("give 1 or \"all\"")),
         };
-        match (takes_all, self.ensemble) {
+        match (takes_all, ensemble) {
             (false, false) => Ok(Coupling::Separate),
             (true, false) => Ok(Coupling::Together),
             (true, true) => Ok(Coupling::Ensemble),
@@ -85,7 +86,8 @@ pub fn build(options: &Options, context: &mut Context) -> Result<OutsideCommand>
         return Err(Error::new("this cannot name a placeholder").fix(fix).at(name).at("params"));
     }
     let folder = std::path::absolute(Path::new(".").join(context.folder())).map_err(Error::new)?;
-    let coupling = options.coupling().map_err(|error| error.at("chains_per_process"))?;
+    let coupling = ChainsPerProcess::coupling(options.chains_per_process.as_ref(), options.ensemble)
+        .map_err(|error| error.at("chains_per_process"))?;
     let (mut command, mut used) =
         (OutsideCommand { options: options.clone(), folder, coupling, used: BTreeSet::new() }, BTreeSet::new());
     let arguments = command.arguments(|name| {

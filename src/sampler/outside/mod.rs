@@ -20,7 +20,7 @@ use crate::support::files::Scratch;
 use crate::support::process;
 
 /// These hold the common math libraries to one thread.
-const ONE_THREAD: [&str; 12] = [
+pub const ONE_THREAD: [&str; 12] = [
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",

@@ -1,0 +1,32 @@
+import json
+
+import numpy as np
+import pytest
+from support import GAUSSIAN, command, run
+
+import mcmcbench
+
+
+def test_a_fit_in_memory_gives_what_its_file_gives():
+    fit = run([GAUSSIAN], [{"kind": "nuts"}], draws=500).draws("gaussian", "nuts")
+    fit.sample_stats["diverging"].values[0, :40] = True
+    fit.to_netcdf("fit.nc")
+    printed, diagnosis = json.loads(command("diagnose", "fit.nc", "--json").stdout), mcmcbench.diagnose(fit)
+    assert diagnosis.summary == printed == mcmcbench.diagnose("fit.nc").summary
+    assert diagnosis.verdict == "fail" and "diverg" in repr(diagnosis) and "iframe" in diagnosis._repr_html_()
+
+
+def test_arrays_of_any_type_and_layout():
+    draws = np.random.default_rng(1).normal(size=(3, 2, 600, 4)).T
+    table = mcmcbench.diagnose({"m": draws, "flag": draws[..., 0, 0] > 0}, warmup=100).variables
+    assert list(table["variable"][[0, 1, 6]]) == ["m[0,0]", "m[0,1]", "flag"]
+    assert np.allclose(table["mean"][:6], draws[:, 100:].mean(axis=(0, 1)).ravel())
+
+
+@pytest.mark.parametrize(
+    "fit, words",
+    [({"a": np.ones(5)}, "shape"), ({}, "no draws"), ({"a": [["x"]]}, "real numbers"), (3, "no draws"), ("no.csv", "no.csv")],
+)
+def test_bad_input(fit, words):
+    with pytest.raises(mcmcbench.Error, match=words):
+        mcmcbench.diagnose(fit)
