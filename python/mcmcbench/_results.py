@@ -35,7 +35,7 @@ def table(text: bytes) -> "pd.DataFrame":
     import pandas as pd
 
     labels = dict.fromkeys(["model", "setting", "variable"], str)
-    return pd.read_csv(io.BytesIO(text), converters=labels, float_precision="round_trip")
+    return pd.read_csv(io.BytesIO(text), converters=labels)
 
 
 class Results:

@@ -89,7 +89,7 @@ def test_trouble_is_that_runs_alone():
         return np.zeros((3, 2))
 
     results = run([GAUSSIAN], [raises, crashes, {"function": hangs, "timeout_seconds": 0.3}, too_few, walk])
-    said = {run["setting"]: str(run) for run in results.summary["runs"]}
+    said = {run["setting"]: " ".join([run["status"], *run["reasons"]]) for run in results.summary["runs"]}
     assert "KeyError: 'boom'" in said["raises"] and "in raises" in said["raises"]
     assert "signal 11" in said["crashes"] and "in crashes" in said["crashes"]
     assert "timeout" in said["hangs"] and "(3, 2)" in said["too_few"]
