@@ -37,12 +37,16 @@ def overhead() -> None:
 
 
 def diagnostics(draws: int, variables: int) -> None:
-    posterior = xarray.Dataset({"x": (("chain", "draw", "k"), np.random.default_rng(1).normal(size=(4, draws, variables)))})
+    posterior = xarray.Dataset(
+        {"x": (("chain", "draw", "k"), np.random.default_rng(1).normal(size=(4, draws, variables)))}
+    )
     fit = xarray.DataTree.from_dict({"posterior": posterior})
     arviz.summary(posterior.isel(draw=slice(100), k=slice(2)))
     ours = cpu_seconds(lambda: mcmcbench.diagnose(fit).variables, 5)
     theirs = cpu_seconds(lambda: arviz.summary(posterior), 2)
-    print(f"4 × {draws} × {variables}: {ours:.3f} s against {theirs:.2f} s for ArviZ {arviz.__version__}, {theirs / ours:.0f}×")
+    print(
+        f"4 × {draws} × {variables}: {ours:.3f} s against {theirs:.2f} s for ArviZ {arviz.__version__}, {theirs / ours:.0f}×"
+    )
 
 
 if __name__ == "__main__":

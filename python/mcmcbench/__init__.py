@@ -1,7 +1,7 @@
 """Races MCMC samplers on seeded parallel chains, and says which setting is right and which is fastest.
 
-    results = mcmcbench.run({"models": [{"kind": "banana"}], "samplers": [{"kind": "nuts"}, my_sampler]})
-    results.rankings
+results = mcmcbench.run({"models": [{"kind": "banana"}], "samplers": [{"kind": "nuts"}, my_sampler]})
+results.rankings
 """
 
 from . import samplers

@@ -1,14 +1,13 @@
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 __version__: str
-__file__: str
 
-_Show = Callable[[str, float, float], None]
+_Show: TypeAlias = Callable[[str, float, float], None]
 
 class Error(ValueError): ...
 

@@ -48,7 +48,7 @@ def sampler(
 
     def mark(function: Function) -> Function:
         traits = Traits(all_chains, ensemble, adds_walkers, needs_gradient, framework)
-        setattr(function, "mcmcbench_traits", asdict(traits))
+        vars(function)["mcmcbench_traits"] = asdict(traits)
         return function
 
     return mark

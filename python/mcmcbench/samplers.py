@@ -267,4 +267,4 @@ def emcee(target: Target, job: Job) -> Array:
         state = ensemble.run_mcmc(state, job.warmup, skip_initial_state_check=True)
     job.end_warmup()
     ensemble.run_mcmc(state, job.draws, skip_initial_state_check=True)
-    return np.swapaxes(ensemble.get_chain(), 0, 1)
+    return np.asarray(ensemble.get_chain(), dtype=np.float64).swapaxes(0, 1)

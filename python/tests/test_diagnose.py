@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from support import GAUSSIAN, command, run
 
 import mcmcbench
+from support import GAUSSIAN, command, run
 
 
 def test_a_fit_in_memory_gives_what_its_file_gives():
@@ -25,7 +25,13 @@ def test_arrays_of_any_type_and_layout():
 
 @pytest.mark.parametrize(
     "fit, words",
-    [({"a": np.ones(5)}, "shape"), ({}, "no draws"), ({"a": [["x"]]}, "real numbers"), (3, "no draws"), ("no.csv", "no.csv")],
+    [
+        ({"a": np.ones(5)}, "shape"),
+        ({}, "no draws"),
+        ({"a": [["x"]]}, "real numbers"),
+        (3, "no draws"),
+        ("no.csv", "no.csv"),
+    ],
 )
 def test_bad_input(fit, words):
     with pytest.raises(mcmcbench.Error, match=words):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from support import assert_mean, rows, run
 
 import mcmcbench
 from mcmcbench import samplers
+from support import assert_mean, rows, run
 
 NUTS = {"kind": "nuts"}
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import GAUSSIAN, assert_mean, children, rows, run, walk
 
 import mcmcbench
+from support import GAUSSIAN, assert_mean, children, rows, run, walk
 
 
 def test_a_right_sampler_passes_with_counted_evaluations_and_a_wrong_one_does_not():

@@ -228,7 +228,7 @@ impl Finished {
             sampled.trace.iter().flatten().try_for_each(|(name, values)| statistics.set_item(name.column(), values))?;
             Ok((to_numpy(show.py(), &sampled.draws), statistics))
         };
-        let names = plan.judged[run.model].names.iter().cloned().collect();
+        let names = plan.judged[run.model].names.to_vec();
         Ok((names, chains.into_iter().flatten().map(chain).collect::<PyResult<_>>()?))
     }
 }
