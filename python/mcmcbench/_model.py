@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -74,6 +75,15 @@ class NumPyroModel:
     def __init__(self, model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
         self.model, self.args, self.kwargs = model, args, kwargs
         self.name = getattr(model, "__name__", "model")
+
+
+def as_model(value: Any) -> Any:
+    """The model that `value` is, or None. For a Bambi model, that is its PyMC model."""
+    if "bambi" in sys.modules and isinstance(value, sys.modules["bambi"].Model):
+        value.build()
+        return value.backend.model
+    is_pymc = "pymc" in sys.modules and isinstance(value, sys.modules["pymc"].Model)
+    return value if is_pymc or isinstance(value, Model | NumPyroModel) else None
 
 
 @dataclass

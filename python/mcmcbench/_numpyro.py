@@ -42,13 +42,14 @@ def posterior(source: NumPyroModel) -> Posterior:
         return jnp.concatenate([jnp.ravel(values[name]) for name in free])
 
     # One array comes back sooner than two.
-    @jax.jit
     def both(x: Any) -> Any:
         value, gradient = jax.value_and_grad(log_density)(x)
         return jnp.append(gradient, value)
 
+    compiled = jax.jit(both)
+
     def function(x: Array) -> tuple[float, Array]:
-        values = np.asarray(both(x))
+        values = np.asarray(compiled(x))
         return values[-1], values[:-1]
 
     return Posterior(

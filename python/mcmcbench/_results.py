@@ -107,7 +107,7 @@ class Results:
             own = {given[axis] or f"{name}_dim_{axis}": _coordinates(texts) for axis, texts in enumerate(labels)}
             array = values[:, :, places].reshape(*values.shape[:2], *map(len, labels))
             posterior[name] = xarray.DataArray(array, axes | own, [*axes, *own])
-        statistics = {
+        statistics: dict[str, Any] = {
             name: (list(axes), np.array([trace[column] for _, trace in chains]).astype(kind))
             for column, (name, kind) in STATISTICS.items()
             if column in chains[0][1]

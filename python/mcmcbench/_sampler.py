@@ -2,6 +2,7 @@
 
 import copy
 import os
+import random
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -151,7 +152,7 @@ def _calling_back(target: Target) -> Callable[[Any], Any]:
 
     log_density = jax.custom_vjp(lambda x: evaluate(x)[0])
     log_density.defvjp(evaluate, lambda gradient, weight: (weight * gradient,))
-    return log_density
+    return lambda x: log_density(x)
 
 
 @dataclass
@@ -187,6 +188,9 @@ class Sampler:
         job = Job(**work, chains=len(starts), init=init, params=params, cache=cache, _target=target)
         # The function may change its job.
         asked = copy.copy(job)
+        # So that a function which uses the global generators can be repeated too.
+        random.seed(job.seed)
+        np.random.seed(job.seed)
         start = Mark.now(target)
         result = self.function(target, job)
         if result is None:

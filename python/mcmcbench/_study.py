@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from . import _native
 from ._display import progress_bar
+from ._model import as_model
 from ._native import Error
 from ._results import Results, Tuned
 
@@ -128,7 +129,9 @@ class _Request:
             return dict(entry)
         if isinstance(entry["function"], str):
             return {"kind": "python", **entry}
-        name = self._name(entry["function"])
+        # A Bambi model holds its caller's whole namespace, which cannot be pickled.
+        model = as_model(entry["function"])
+        name = self._name(entry["function"] if model is None else model)
         return {"name": name, "kind": "python", **entry, "function": name}
 
     def _name(self, value: Any) -> str:

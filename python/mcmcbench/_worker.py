@@ -14,7 +14,7 @@ from typing import Any
 
 from . import _native
 from ._fingerprint import fingerprint
-from ._model import Model, NumPyroModel, Posterior
+from ._model import Model, NumPyroModel, Posterior, as_model
 from ._native import Error
 from ._sampler import Sampler
 
@@ -50,11 +50,11 @@ def load_sampler(function: str, params: str) -> tuple[Sampler, str]:
 
 def load_model(function: str, params: str) -> tuple[Posterior, str]:
     found, keywords = _find(function), json.loads(params)
-    source, code = _as_model(found), fingerprint(None)
+    source, code = as_model(found), fingerprint(None)
     if source is None and callable(found):
         # Looked into before it is called, which may fill its caches.
         code = fingerprint(found)
-        source = _as_model(_call(found, keywords))
+        source = as_model(_call(found, keywords))
     elif keywords:
         raise Error(f"`{function}` is a model already, so it takes no `params`")
     if source is None:
@@ -110,14 +110,6 @@ def _call(function: Any, params: dict[str, Any]) -> Any:
     from ._numpyro import call_or_adopt
 
     return call_or_adopt(function, params)
-
-
-def _as_model(value: Any) -> Any:
-    if "bambi" in sys.modules and isinstance(value, sys.modules["bambi"].Model):
-        value.build()
-        return value.backend.model
-    is_pymc = "pymc" in sys.modules and isinstance(value, sys.modules["pymc"].Model)
-    return value if is_pymc or isinstance(value, Model | NumPyroModel) else None
 
 
 def _posterior(source: Any) -> Posterior:

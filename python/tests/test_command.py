@@ -16,7 +16,22 @@ def test_the_python_starter_runs_resumes_and_goes_stale_with_its_code():
     code = Path("python/mine.py")
     code.write_text(code.read_text().replace("len(counts) + 1", "len(counts) + 2"))
     assert "25 runs done, 5 reused" in command("run").stdout
-    assert re.search(r"exec .*python.* .?-m.? .?mcmcbench", command("submit", "--dry-run", "--out", "queued").stdout)
+
+
+def test_a_submitted_study_runs_in_the_queues_processes(monkeypatch):
+    sbatch = Path("bin/sbatch").absolute()
+    sbatch.parent.mkdir()
+    sbatch.write_text("#!/bin/sh\necho 1\n")
+    sbatch.chmod(0o755)
+    monkeypatch.setenv("PATH", str(sbatch.parent), prepend=":")
+    command("init", "python")
+    Path("study.json").write_text(Path("study.json").read_text().replace('"replicates": 3', '"draws": 300'))
+    script = command("submit", "--shards", "1", "--dry-run").stdout
+    assert command("submit", "--shards", "1").returncode == 0
+    (frozen,) = Path("results/python/slurm").absolute().glob("*.frozen")
+    monkeypatch.setenv("SLURM_ARRAY_TASK_ID", "1")
+    task = subprocess.run(["sh", "-c", re.sub(r"\w+\.frozen", frozen.name, script)], cwd="/", capture_output=True)
+    assert task.returncode == 0 and "0 runs done, 30 reused" in command("run").stdout, task
 
 
 def test_the_stan_starter_runs():

@@ -19,8 +19,9 @@ use crate::report::html::write_diagnosis;
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Request<'py> {
+    /// What to read or, if there are `arrays`, what the report calls those.
     files: Vec<PathBuf>,
-    /// Without files, the name of each column of the `arrays`, whose axes are chain, draw and column.
+    /// The name of each column of the `arrays`, whose axes are chain, draw and column.
     names: Vec<String>,
     arrays: Vec<PyReadonlyArray3<'py, f64>>,
     variables: Vec<String>,
