@@ -42,7 +42,7 @@ def diagnostics(draws: int, variables: int) -> None:
     )
     fit = xarray.DataTree.from_dict({"posterior": posterior})
     arviz.summary(posterior.isel(draw=slice(100), k=slice(2)))
-    ours = cpu_seconds(lambda: mcmcbench.diagnose(fit).variables, 5)
+    ours = cpu_seconds(lambda: mcmcbench.diagnose(fit, threads=1).variables, 5)
     theirs = cpu_seconds(lambda: arviz.summary(posterior), 2)
     print(
         f"4 × {draws} × {variables}: {ours:.3f} s against {theirs:.2f} s for ArviZ {arviz.__version__}, {theirs / ours:.0f}×"

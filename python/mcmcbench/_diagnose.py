@@ -77,7 +77,13 @@ def diagnose(
     """
     if isinstance(fit, str | os.PathLike):
         fit = [fit]
-    request: dict[str, Any] = {"files": ["Draws in memory"], "names": [], "arrays": [], "chain": None, "iteration": None}
+    request: dict[str, Any] = {
+        "files": ["Draws in memory"],
+        "names": [],
+        "arrays": [],
+        "chain": None,
+        "iteration": None,
+    }
     if isinstance(fit, list | tuple) and fit and not any(not isinstance(path, str | os.PathLike) for path in fit):
         request |= {"files": list(fit), "chain": chain, "iteration": iteration}
     else:
