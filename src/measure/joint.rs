@@ -59,9 +59,14 @@ impl Joint {
             if index > MOST_CORRELATIONS {
                 continue;
             }
-            variable.inspect(|(_, summary)| pull_in(&mut values, summary));
+            let has_modes = variable.is_some_and(|(_, summary)| has_valley(&values, summary));
+            // Between modes the median and the mad jump from sample to sample, and distances from them say nothing.
+            variable.inspect(|(_, Summary { mean, sd, median, mad, .. })| match has_modes {
+                true => pull_in(&mut values, *mean, *sd),
+                false => pull_in(&mut values, *median, *mad),
+            });
             if index < curved {
-                sizes.push(to_unit_length(values.iter().map(|value| value.abs()).collect()));
+                sizes.push(to_unit_length(values.iter().filter(|_| !has_modes).map(|value| value.abs()).collect()));
             }
             signed.push(to_unit_length(values));
         }
@@ -79,10 +84,20 @@ impl Joint {
     }
 }
 
-/// Replaces draws by u, which is their distance from the median near it, and is bounded far from it.
-fn pull_in(values: &mut [f64], summary: &Summary) {
-    let (median, reach) = (summary.median, 3.0 * summary.mad);
-    vectorized!(_ => values.iter_mut().for_each(|value| *value = (*value - median) / (reach + (*value - median).abs())));
+/// Whether `values` have separate modes: a stretch of their 90% interval is far emptier than one on each side of it.
+fn has_valley(values: &[f64], summary: &Summary) -> bool {
+    const BINS: usize = 12;
+    let (mut counts, per_unit) = ([0; BINS + 2], BINS as f64 / (summary.q95 - summary.q5));
+    values.iter().for_each(|value| counts[(((value - summary.q5) * per_unit + 1.0) as usize).min(BINS + 1)] += 1);
+    let fullest = |counts: &[usize]| counts.iter().copied().max().unwrap_or(0);
+    let inner = &counts[1..=BINS];
+    (0..BINS).any(|bin| 4 * (inner[bin] + 2) < fullest(&inner[..bin]).min(fullest(&inner[bin + 1..])))
+}
+
+/// Replaces draws by u, which is their distance from the `centre` near it, and is bounded many a `scale` away.
+fn pull_in(values: &mut [f64], centre: f64, scale: f64) {
+    let reach = 3.0 * scale;
+    vectorized!(_ => values.iter_mut().for_each(|value| *value = (*value - centre) / (reach + (*value - centre).abs())));
 }
 
 /// `values` less their mean, and scaled so that the dot product of two is their correlation.
