@@ -46,13 +46,13 @@ fn targets() -> Vec<Value> {
         { "kind": "funnel" },
         { "kind": "banana" },
         { "kind": "mixture" },
+        { "kind": "eight_schools" },
+        { "kind": "eight_schools", "centered": true },
+        { "kind": "regression", "simulate": { "n": 20 }, "formula": "y ~ x" },
         { "kind": "mixture", "modes": [{ "weight": 1, "mean": -8, "sd": 1 }, { "weight": 1, "mean": 8, "sd": 1 }] },
         { "kind": "mixture", "modes": [
             { "weight": 1, "mean": -30, "sd": 0.7 }, { "weight": 2, "mean": 0, "sd": 1 }, { "weight": 1, "mean": 20, "sd": 1.5 },
         ] },
-        { "kind": "eight_schools" },
-        { "kind": "eight_schools", "centered": true },
-        { "kind": "regression", "simulate": { "n": 20 }, "formula": "y ~ x" },
     ]);
     targets.as_array().unwrap().clone()
 }
