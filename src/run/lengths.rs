@@ -43,6 +43,8 @@ struct Pilot {
     has_counts: bool,
     /// Whether more draws are all that it could need.
     is_sound: bool,
+    /// Whether nothing but its length speaks against it, so that others have to beat it.
+    may_win: bool,
 }
 
 enum Step {
@@ -121,6 +123,7 @@ impl Pilot {
             ess: judgement.min_ess.max(1.0),
             cost: counted.max(iterations),
             has_counts: counted >= iterations,
+            may_win: judgement.findings.iter().all(|finding| matches!(finding.check, Check::Ess | Check::Rhat)),
             is_sound: !are_apart
                 && !judgement
                     .findings
@@ -170,8 +173,9 @@ impl<'a> Rivals<'a> {
         let mut best = indexmap::IndexMap::<&str, f64>::new();
         for (&pair, pilot) in pairs.iter().zip(pilots) {
             let setting = setting(plan, pair);
-            let is_rival =
-                |pilot: &Pilot| pilot.is_sound && pilot.ess >= ESS_FAILING / 2.0 && !setting.sampler.is_control();
+            let is_rival = |pilot: &Pilot| {
+                pilot.is_sound && pilot.may_win && pilot.ess >= ESS_FAILING / 2.0 && !setting.sampler.is_control()
+            };
             // What an iteration of an outside program costs is unknown, and its draws are yet to be checked.
             if let Some(pilot) =
                 pilot.filter(is_rival).filter(|pilot| pilot.has_counts || !setting.sampler.is_outside())

@@ -92,3 +92,17 @@ fn following_the_draws_needed_reaches_the_target_nine_times_in_ten() {
     }
     assert!(10 * reached >= 9 * all, "{reached} of {all}");
 }
+
+#[test]
+fn a_fast_sampler_that_is_wrong_does_not_keep_a_right_one_short() {
+    let too_wide = |_: &mcmcbench::study::NoOptions, _: &mut mcmcbench::model::Chain| {
+        |chain: &mut mcmcbench::model::Chain| {
+            chain.position.fill_with(|| 1.5 * chain.random.normal());
+            mcmcbench::model::Transition::MOVED
+        }
+    };
+    let registry = mcmcbench::Registry::default().kernel("too_wide", too_wide);
+    let study = json!({ "models": gaussian(30), "samplers": [{ "kind": "too_wide" }, { "kind": "metropolis" }] });
+    let executed = crate::library::execute(&registry, &study);
+    assert_eq!(executed.comparison.rankings[0].winner.as_deref(), Some("metropolis"));
+}
