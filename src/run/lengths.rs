@@ -40,7 +40,6 @@ struct Pilot {
     ess: f64,
     /// Evaluations of the density, and at least one for each iteration.
     cost: f64,
-    has_counts: bool,
     /// Whether more draws are all that it could need.
     is_sound: bool,
     /// Whether nothing but its length speaks against it, so that others have to beat it.
@@ -122,7 +121,6 @@ impl Pilot {
             factor,
             ess: judgement.min_ess.max(1.0),
             cost: counted.max(iterations),
-            has_counts: counted >= iterations,
             may_win: judgement.findings.iter().all(|finding| matches!(finding.check, Check::Ess | Check::Rhat)),
             is_sound: !are_apart
                 && !judgement
@@ -176,10 +174,8 @@ impl<'a> Rivals<'a> {
             let is_rival = |pilot: &Pilot| {
                 pilot.is_sound && pilot.may_win && pilot.ess >= ESS_FAILING / 2.0 && !setting.sampler.is_control()
             };
-            // What an iteration of an outside program costs is unknown, and its draws are yet to be checked.
-            if let Some(pilot) =
-                pilot.filter(is_rival).filter(|pilot| pilot.has_counts || !setting.sampler.is_outside())
-            {
+            // An outside program's counts are its own word, and its draws are yet to be checked.
+            if let Some(pilot) = pilot.filter(is_rival).filter(|_| !setting.sampler.is_outside()) {
                 let known = best.entry(&setting.entry.kind).or_default();
                 *known = known.max(pilot.ess / pilot.cost);
             }
