@@ -1,6 +1,6 @@
 //! A whole study in one call: run what is missing, judge it, and write the report.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::draws::Draws;
@@ -45,15 +45,12 @@ impl Benchmark {
         options: &Options,
         observe: impl FnMut(Event),
     ) -> Result<Self> {
-        let temporary = std::env::temp_dir();
-        let scratch = folder.is_none().then(|| Scratch::new(&temporary)).transpose();
-        let scratch = scratch.map_err(|cause| Error::unsaved("write to", &temporary, cause))?;
-        let path = folder.or(scratch.as_ref().map(Scratch::path)).expect("there is one or the other");
-        let mut execution = plan.execute(path, options, observe)?;
+        let (path, scratch) = folder_or_scratch(folder)?;
+        let mut execution = plan.execute(&path, options, observe)?;
         let comparison = on_threads(options.threads, || Comparison::new(&execution.results, by))??;
         // A shard cannot know when the other shards are done.
         if folder.is_some() && options.shard.is_none() && execution.lock.is_some() {
-            let written = write_files(path, &execution.results, &comparison);
+            let written = write_files(&path, &execution.results, &comparison);
             execution.broken = execution.broken.or(written.err());
         }
         Ok(Self { comparison, execution, _scratch: scratch })
@@ -68,6 +65,16 @@ impl Benchmark {
         let pair = manifest.pairs.iter().find(|pair| labels(pair) == (model, setting))?;
         self.execution.draws.get(pair.runs.get(replicate.checked_sub(1)?)?)
     }
+}
+
+/// The results `folder` or, without one, a temporary folder with what keeps it there.
+pub(crate) fn folder_or_scratch(folder: Option<&Path>) -> Result<(PathBuf, Option<Scratch>)> {
+    if let Some(folder) = folder {
+        return Ok((folder.into(), None));
+    }
+    let temporary = std::env::temp_dir();
+    let scratch = Scratch::new(&temporary).map_err(|cause| Error::unsaved("write to", &temporary, cause))?;
+    Ok((scratch.path().into(), Some(scratch)))
 }
 
 /// Does `work`, and whatever it hands to rayon, on so many `threads`.

@@ -20,8 +20,7 @@ pub struct StudyFile {
 
 impl StudyFile {
     pub fn path(&self) -> &Path {
-        let usual = USUAL_NAMES.map(Path::new);
-        self.study.as_deref().or(usual.into_iter().find(|path| path.exists())).unwrap_or(usual[0])
+        self.study.as_deref().unwrap_or_else(|| usual_study())
     }
 
     /// Reads and plans the study. Building its models runs programs only if it `may_execute`.
@@ -33,6 +32,12 @@ impl StudyFile {
         }
         Plan::load(self.path(), registry, may_execute.then_some(tell))
     }
+}
+
+/// The study file that is meant when none is named.
+pub fn usual_study() -> &'static Path {
+    let usual = USUAL_NAMES.map(Path::new);
+    usual.into_iter().find(|path| path.exists()).unwrap_or(usual[0])
 }
 
 pub fn is_stan_program(path: &Path) -> bool {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::cost::Cost;
 use super::progress::Progress;
-use super::study::{Resources, USUAL_NAMES, folder_for, is_stan_program};
+use super::study::{Resources, folder_for, is_stan_program, usual_study};
 use super::{Exit, output, signals};
 use crate::model::Context;
 use crate::report::table::paragraph;
@@ -72,8 +72,7 @@ pub fn seconds(text: &str) -> Result<f64, String> {
 
 pub fn execute(arguments: Arguments, registry: &Registry) -> Result<Exit> {
     let Arguments { file, data, budget, tool, by, out, resources, json } = arguments;
-    let usual = USUAL_NAMES.map(PathBuf::from);
-    let file = file.or_else(|| usual.iter().find(|path| path.exists()).cloned()).unwrap_or_else(|| usual[0].clone());
+    let file = file.unwrap_or_else(|| usual_study().into());
     let (text, mut context) = match (is_stan_program(&file), &data) {
         (true, _) => (study_of(&file, data.as_deref()), Context::new("")),
         (false, None) => (Study::read(&file)?, Context::beside(&file)),

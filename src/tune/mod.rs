@@ -21,13 +21,13 @@ pub use choice::{Baseline, Choice, Tuned};
 pub use contest::Contest;
 pub use field::Tool;
 
+use crate::benchmark::folder_or_scratch;
 use crate::ranking::Metric;
 use crate::run::{Event, Options};
 use crate::sampler::Recording;
 use crate::store::Folder;
 use crate::study::Entry;
-use crate::support::error::{Error, Result, require_positive};
-use crate::support::files::Scratch;
+use crate::support::error::{Result, require_positive};
 use finals::Finals;
 use race::Rules;
 use search::Search;
@@ -47,13 +47,12 @@ pub fn tune(
     mut observe: impl FnMut(Event),
 ) -> Result<Tuned> {
     require_positive("budget", budget)?;
-    let (plan, temporary) = (&contest.plan, std::env::temp_dir());
+    let plan = &contest.plan;
     let Options { threads, memory, .. } = *options;
     let options = Options { threads, memory, interrupt: options.interrupt.clone(), ..Options::default() };
     plan.require_memory(memory, Recording::default())?;
-    let scratch = folder.is_none().then(|| Scratch::new(&temporary)).transpose();
-    let scratch = scratch.map_err(|cause| Error::unsaved("write to", &temporary, cause))?;
-    let folder = Folder::create(folder.or(scratch.as_ref().map(Scratch::path)).expect("there is one or the other"))?;
+    let (path, _scratch) = folder_or_scratch(folder)?;
+    let folder = Folder::create(&path)?;
 
     let account = Account::open(&folder);
     let fits = |run| plan.memory(run, 1, Recording::default()) <= memory;
