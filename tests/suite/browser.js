@@ -99,8 +99,8 @@
       seen.injected = 'injected' in window || all('img, b').length > 0;
       const bytes = new TextEncoder().encode(JSON.stringify(seen));
       document.title = `seen:${[...bytes].join(',')}:`;
-      // Firefox prints this, as it cannot print the page.
-      window.dump?.(`<title>${document.title}\n`);
+      // Firefox cannot print the page. Its processes share one pipe, in which only short writes stay whole.
+      for (const piece of [...document.title.match(/.{1,400}/g), 'end']) window.dump?.(`<piece>${piece}</piece>\n`);
     }, 100);
   });
 }

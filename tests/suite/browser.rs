@@ -57,11 +57,15 @@ fn firefox(sandbox: &Sandbox, address: &str, width: usize) -> [String; 2] {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    let seen = lines.map_while(Result::ok).find(|line| line.contains("<title>seen:"));
+    let lines = BufReader::new(child.stdout.take().unwrap()).split(b'\n').map_while(Result::ok);
+    let piece = |line: Vec<u8>| {
+        Some(String::from_utf8_lossy(&line).split_once("<piece>")?.1.split_once("</piece>")?.0.to_string())
+    };
+    let title = String::from_iter(lines.filter_map(piece).take_while(|piece| piece != "end"));
     _ = kill_process(Pid::from_child(&child), Signal::TERM);
     child.wait().unwrap();
-    [seen.expect("Firefox is installed, and opens the page"), String::new()]
+    assert!(!title.is_empty(), "Firefox is not installed, or did not open the page");
+    [format!("<title>{title}"), String::new()]
 }
 
 /// What browser.js sees of the `page` at this `place`, in a window of this `width`, with the lines of the `console`.
