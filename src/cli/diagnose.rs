@@ -68,6 +68,10 @@ pub fn execute(mut arguments: Arguments) -> Result<Exit> {
         }
         arguments.files.push("-".into());
     }
+    if let Some(folder) = arguments.files.iter().find(|path| path.is_dir()) {
+        let fix = "name the files of draws in it. Of a study, `run --save-draws` writes them to draws-by-name/";
+        return Err(Error::new("this is a folder").fix(fix).in_file(folder));
+    }
     // `--report output_*.csv` makes the first chain's file the report's name.
     let is_page = |path: &Path| {
         path.extension().is_some_and(|end| matches!(&*end.to_string_lossy().to_lowercase(), "html" | "htm"))

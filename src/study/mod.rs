@@ -58,6 +58,11 @@ impl Study {
     }
 
     pub(crate) fn read(path: &Path) -> Result<String> {
+        if path.extension().is_some_and(|end| ["csv", "tsv"].iter().any(|table| end.eq_ignore_ascii_case(table))) {
+            let fix = "give it as the `data` of a `regression` in a study like the one that `mcmcbench init` writes, \
+                or, if it holds draws, to `mcmcbench diagnose`";
+            return Err(Error::new("this is a table, not a study").fix(fix).in_file(path));
+        }
         let mut text = String::new();
         let read =
             std::fs::File::open(path).and_then(|file| file.take(limits::STUDY_BYTES + 1).read_to_string(&mut text));

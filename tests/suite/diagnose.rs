@@ -221,4 +221,6 @@ fn bad_input_is_refused_with_its_place() {
         sandbox.write("draws.csv", contents);
         sandbox.call(&[&["diagnose", "draws.csv"], options].concat()).expect_refusal(words);
     }
+    sandbox.write("results/summary.json", "{}");
+    sandbox.call(&["diagnose", "results"]).expect_refusal(&["results: this is a folder", "--save-draws"]);
 }

@@ -133,6 +133,10 @@ fn mistakes_are_named() {
     sandbox.write("model.stan", "parameters { real x; }");
     sandbox.write("study.json", json!({ "models": [{ "kind": "gausian" }] }).to_string());
     sandbox.call(&["run", "model.stan"]).expect_refusal(&["mcmcbench tune model.stan"]);
+    sandbox.write("data.csv", "x,y\n1,2\n");
+    for command in ["run", "tune"] {
+        sandbox.call(&[command, "data.csv"]).expect_refusal(&["not a study", "`regression`", "mcmcbench diagnose"]);
+    }
     sandbox.call(&["tune"]).expect_refusal(&["study.json", "gaussian"]);
     sandbox.call(&["tune", "--budget", "5 days"]).expect_refusal(&["30s"]);
     sandbox.call(&["tune", "--data", "data.json"]).expect_refusal(&["Stan program"]);
