@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
+
 use super::cost::Cost;
 use super::{Exit, output};
-use crate::ranking::{Changes, Gate, Metric, Outcome};
+use crate::ranking::{Change, Changes, Gate, Metric, Outcome};
 use crate::report::table::{ALWAYS, Column, Table, paragraph};
 use crate::store::Results;
 use crate::support::error::{Error, Result};
@@ -51,6 +53,17 @@ pub fn execute(arguments: Arguments) -> Result<Exit> {
     Ok(if arguments.strict && changes.regression { Exit::Trouble } else { Exit::Done })
 }
 
+/// One sentence for rows that have the same reasons.
+fn note(alike: &[&Change]) -> String {
+    let Change { setting, model, reasons, .. } = alike[0];
+    let others = match alike {
+        [_] => String::new(),
+        [_, other] => format!(" (like {} on {})", other.setting, other.model),
+        _ => format!(" (like {} others)", alike.len() - 1),
+    };
+    format!("{setting} on {model}{others}: {}.", reasons.join("; "))
+}
+
 fn text(changes: &Changes, width: usize) -> String {
     let mut table = Table::new(vec![
         Column::names("model"),
@@ -62,7 +75,7 @@ fn text(changes: &Changes, width: usize) -> String {
         Column::values("ESS/s ratio", 1),
         Column::values("outcome", ALWAYS),
     ]);
-    let mut notes = String::new();
+    let mut by_reasons = IndexMap::<&[String], Vec<&Change>>::new();
     for change in changes.changes.iter().take(MOST_ROWS) {
         let (outcome, colour) = match change.outcome {
             Outcome::Worse => ("worse", Verdict::Fail),
@@ -81,13 +94,10 @@ fn text(changes: &Changes, width: usize) -> String {
             colour,
         );
         if !change.reasons.is_empty() {
-            notes += &paragraph(
-                "- ",
-                &format!("{} on {}: {}.", change.setting, change.model, change.reasons.join("; ")),
-                width,
-            );
+            by_reasons.entry(&change.reasons).or_default().push(change);
         }
     }
+    let mut notes = String::from_iter(by_reasons.values().map(|alike| paragraph("- ", &note(alike), width)));
     if changes.changes.len() > MOST_ROWS {
         notes += &format!("… and {}, which --json lists\n", counted(changes.changes.len() - MOST_ROWS, "more row"));
     }

@@ -132,7 +132,7 @@ fn answer(tuned: &Tuned, choice: &Choice, tool: Option<Tool>) -> String {
         match baseline.ratio {
             Some(_) if baseline.tied => format!(" It is a tie with {name}."),
             Some(ratio) => format!(" That is {}× as much as with {name}.", significant(ratio, 2)),
-            None => format!(" With {name}, it does not pass."),
+            None => format!(" The runs with {name} do not pass."),
         }
     });
     let mut lines = say(format!(

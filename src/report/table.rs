@@ -130,9 +130,14 @@ fn shorten(text: &str, width: usize) -> String {
 
 /// Wraps `text` at `width` columns after a `prefix`, under whose end the later lines start.
 pub fn paragraph(prefix: &str, text: &str, width: usize) -> String {
+    wrap_between(prefix, printable(text).split(' '), width)
+}
+
+/// As [`paragraph`], for printable `words` that are not to be broken, though they may hold spaces.
+pub fn wrap_between<'a>(prefix: &str, words: impl Iterator<Item = &'a str>, width: usize) -> String {
     let indent = measure_text_width(prefix);
     let (mut wrapped, mut column) = (prefix.to_string(), indent);
-    for word in printable(text).split(' ') {
+    for word in words {
         let word = shorten(word, width.saturating_sub(indent).max(Table::SHORTEST_NAME));
         let length = measure_text_width(&word);
         if column > indent && column + 1 + length > width {

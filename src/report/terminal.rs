@@ -5,10 +5,10 @@ use indexmap::IndexSet;
 
 use super::phrases::{burn_ins, length, model_notes, needs, rhat, rhat_title, subtitle, troubles};
 use super::suite;
-use super::table::{ALWAYS, Column, Table, paragraph};
+use super::table::{ALWAYS, Column, Table, paragraph, wrap_between};
 use crate::ranking::{Comparison, Estimate, Metric, Ranking, Row};
 use crate::store::{Manifest, SettingInfo};
-use crate::support::text::{UNDEFINED, amount, counted, duration, fixed, significant, with_interval};
+use crate::support::text::{UNDEFINED, amount, counted, duration, fixed, printable, significant, with_interval};
 use crate::verdict::{Cause, Verdict};
 
 const MOST_MODELS: usize = 20;
@@ -201,11 +201,18 @@ fn estimates(estimates: &[Estimate], variables: usize, layout: Layout) -> String
     if estimates.is_empty() {
         return String::new();
     } else if !layout.is_verbose {
-        let each =
-            |own: &Estimate| format!("{} = {} ± {}", own.variable, written(own.mean, own.sd), significant(own.sd, 3));
-        let more = if variables > IN_A_LINE { "; --verbose has more" } else { "" };
-        let shown = Vec::from_iter(estimates.iter().take(IN_A_LINE).map(each)).join(", ");
-        return layout.say(&format!("The winner's means and sds: {shown}{more}."));
+        let (count, has_more) = (estimates.len().min(IN_A_LINE), variables > IN_A_LINE);
+        let each = |(own, place): (&Estimate, usize)| {
+            let end = match () {
+                () if place < count => ',',
+                () if has_more => ';',
+                () => '.',
+            };
+            format!("{} = {} ± {}{end}", printable(&own.variable), written(own.mean, own.sd), significant(own.sd, 3))
+        };
+        let shown = Vec::from_iter(estimates.iter().zip(1..=count).map(each));
+        let words = "The winner's means and sds:".split(' ').chain(shown.iter().map(String::as_str));
+        return wrap_between("", words.chain(has_more.then_some("--verbose has more.")), layout.width);
     }
     let columns = ["mean", "sd", "5%", "median", "95%"].into_iter().zip([5, 4, 2, 3, 2]);
     let columns = columns.map(|(title, priority)| Column::values(title, priority));

@@ -111,6 +111,29 @@ fn the_terminal_leads_with_the_answer_and_fits_one_screen() {
 }
 
 #[test]
+fn no_estimate_is_broken_across_lines() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&json!({ "models": [{ "kind": "gaussian" }], "samplers": [{ "kind": "nuts" }] }), &[]);
+    for columns in ["40", "60", "80"] {
+        let text = sandbox.command(&["report", "out"]).env("COLUMNS", columns).output().unwrap().stdout;
+        let text = String::from_utf8(text).unwrap();
+        let is_whole = |words: &&[&str]| matches!(words, [name, "=", _, "±", _] if name.starts_with("x["));
+        let in_line = |line: &str| Vec::from_iter(line.split(' ')).windows(5).filter(is_whole).count();
+        assert_eq!(text.lines().map(in_line).sum::<usize>(), 4, "{text}");
+    }
+}
+
+#[test]
+fn compare_gives_a_reason_once_for_all_the_rows_that_share_it() {
+    let sandbox = Sandbox::new();
+    let crawl = json!({ "kind": "metropolis", "scale": { "sweep": [0.001, 0.002, 0.003] } });
+    sandbox.run(&json!({ "draws": 100, "models": [{ "kind": "gaussian" }], "samplers": [crawl] }), &[]);
+    let text = sandbox.call(&["compare", "out", "out"]).expect(0).stdout;
+    let counts = ["still fails", "fails in both", "(like 2 others)"].map(|words| text.matches(words).count());
+    assert_eq!(counts, [3, 1, 1], "{text}");
+}
+
+#[test]
 fn no_message_spells_out_a_huge_number() {
     let sandbox = Sandbox::new();
     let studies: [Value; 4] = [
