@@ -215,3 +215,18 @@ fn diagnose_writes_a_page_but_never_over_draws() {
     assert!(sandbox.read("draws.csv") == draws);
     sandbox.call(&["diagnose", "draws.csv", "--report", "nowhere/page.html"]).expect(1);
 }
+
+#[test]
+fn a_log_density_that_is_not_judged_is_not_called_the_worst_variable() {
+    let sandbox = Sandbox::new();
+    // Under NUTS a Gaussian's log density mixes more slowly than any coordinate.
+    let study = json!({ "replicates": 1, "models": [{ "kind": "gaussian" }], "samplers": [{ "kind": "nuts" }] });
+    sandbox.run(&study, &["--save-draws"]);
+    let draws = "out/draws-by-name/gaussian/nuts/replicate-1.csv";
+    let diagnosis = sandbox.call(&["diagnose", draws, "--json", "--report", "page.html"]).expect(0).json();
+    let ess = |name: &str| diagnosis["variables"][name]["ess_bulk"].as_f64().unwrap();
+    assert!((1..=10).all(|index| ess("lp__") < ess(&format!("x[{index}]"))));
+    let (markup, _) = read_page(&sandbox, "page.html");
+    assert!(markup.contains("The worst variable is <code>x["), "{markup:.3000}");
+    assert_eq!(markup.matches(r#"data-word="n/a">"#).count(), 1);
+}

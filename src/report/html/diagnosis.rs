@@ -10,6 +10,7 @@ use super::charts::curve_point;
 use super::parts::{badge, drawn_section, left_out, name, number, prose, table};
 use crate::diagnosis::Diagnosis;
 use crate::digest::{Source, worst_first};
+use crate::formats::Remark;
 use crate::measure::curve::halvings;
 use crate::report::diagnosis::location;
 use crate::support::machine::Host;
@@ -25,7 +26,10 @@ const MOST_FILES: usize = 20;
 pub fn write(out: &mut dyn Write, diagnosis: &Diagnosis, files: &[PathBuf]) -> io::Result<()> {
     let Diagnosis { draws, summaries, .. } = diagnosis;
     let (names, verdicts) = (draws.names(), diagnosis.variable_verdicts());
-    let order = worst_first(summaries, &verdicts);
+    // A run saves its log density first. It is not judged, so it cannot be the worst.
+    let unjudged = diagnosis.notes.contains(&Remark::SavedByRun.into()).then_some(0);
+    let mut order = worst_first(summaries, &verdicts);
+    order.sort_by_key(|&variable| Some(variable) == unjudged);
     let accounts = diagnosis.accounts.iter().map(Option::as_ref).collect();
     let source = Source { draws, summaries, accounts, early: &[], draws_follow: false };
     let curve = |&variable: &usize| {
@@ -48,7 +52,8 @@ pub fn write(out: &mut dyn Write, diagnosis: &Diagnosis, files: &[PathBuf]) -> i
             @let summary = &summaries[variable];
             tr {
                 td.text.setting { (name(&names[variable])) }
-                td.text data-value=(verdicts[variable] as u8) { (badge(verdicts[variable].word())) }
+                @let word = if Some(variable) == unjudged { "n/a" } else { verdicts[variable].word() };
+                td.text data-value=(verdicts[variable] as u8) { (badge(word)) }
                 (number(summary.mean, location(summary.mean, summary)))
                 (number(summary.mcse_mean, significant(summary.mcse_mean, 2)))
                 (number(summary.sd, significant(summary.sd, 3)))
