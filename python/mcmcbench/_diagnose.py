@@ -1,5 +1,6 @@
 """`diagnose`, on files or on a fit in memory."""
 
+import builtins
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -57,6 +58,7 @@ def diagnose(
     chain: str | None = None,
     iteration: str | None = None,
     weights: str | None = None,
+    ensemble: bool = False,
     superchains: int | None = None,
     all: bool = False,
     threads: int | None = None,
@@ -71,10 +73,14 @@ def diagnose(
         chain: The column or dimension that labels chains.
         iteration: The column or dimension that counts iterations.
         weights: The column that says how many draws each row stands for.
+        ensemble: The chains are the walkers of an ensemble. A fit that ArviZ made from emcee says so itself.
         superchains: Judge by nested R-hat, with the chains as so many groups.
         all: Add the less usual statistics.
         threads: The most threads to use.
     """
+    for key, count, least in ("warmup", warmup, 0), ("superchains", superchains, 2), ("threads", threads, 1):
+        if count is not None and count < least:
+            raise Error(f"{key}: {count} is out of range; give at least {least}")
     if isinstance(fit, str | os.PathLike):
         fit = [fit]
     request: dict[str, Any] = {
@@ -84,13 +90,14 @@ def diagnose(
         "chain": None,
         "iteration": None,
     }
-    if isinstance(fit, list | tuple) and fit and not any(not isinstance(path, str | os.PathLike) for path in fit):
+    if isinstance(fit, list | tuple) and fit and builtins.all(isinstance(path, str | os.PathLike) for path in fit):
         request |= {"files": list(fit), "chain": chain, "iteration": iteration}
     else:
         request |= _columns(list(_variables(fit, chain or "chain", iteration or "draw")))
+        ensemble = ensemble or getattr(getattr(fit, "posterior", fit), "attrs", {}).get("inference_library") == "emcee"
     chosen = [variables] if isinstance(variables, str) else list(variables)
     options = {"warmup": warmup, "weights": weights, "superchains": superchains, "all": all, "threads": threads}
-    return Diagnosis(_native.diagnose(request | options | {"variables": chosen}))
+    return Diagnosis(_native.diagnose(request | options | {"variables": chosen, "ensemble": ensemble}))
 
 
 def _variables(fit: Any, chain: str, draw: str) -> Iterator[Variable]:

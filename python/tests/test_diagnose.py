@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import xarray
 
 import mcmcbench
 from support import GAUSSIAN, command, run
@@ -21,6 +22,22 @@ def test_arrays_of_any_type_and_layout():
     table = mcmcbench.diagnose({"m": draws, "flag": draws[..., 0, 0] > 0}, warmup=100).variables
     assert list(table["variable"][[0, 1, 6]]) == ["m[0,0]", "m[0,1]", "flag"]
     assert np.allclose(table["mean"][:6], draws[:, 100:].mean(axis=(0, 1)).ravel())
+
+
+def test_walkers_that_move_as_one_are_worth_one_chain():
+    rng = np.random.default_rng(1)
+    draws = rng.normal(size=2000) + 1e-3 * rng.normal(size=(8, 2000))
+    fit = xarray.Dataset({"x": (("chain", "draw"), draws)}, attrs={"inference_library": "emcee"})
+    fit.to_netcdf("fit.nc", group="posterior")
+    as_chains = mcmcbench.diagnose({"x": draws}).variables["ess_bulk"][0]
+    for walkers in mcmcbench.diagnose({"x": draws}, ensemble=True), *map(mcmcbench.diagnose, [fit, "fit.nc"]):
+        assert as_chains / walkers.variables["ess_bulk"][0] == pytest.approx(8, abs=0.01)
+
+
+@pytest.mark.parametrize("key", ["warmup", "superchains", "threads"])
+def test_a_negative_count(key):
+    with pytest.raises(mcmcbench.Error, match=f"{key}: -1 is out of range"):
+        mcmcbench.diagnose({"a": np.ones((2, 10))}, **{key: -1})
 
 
 @pytest.mark.parametrize(

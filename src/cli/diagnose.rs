@@ -50,6 +50,9 @@ pub struct Arguments {
     /// The column that says how many draws each row stands for, or `none`
     #[arg(long, value_name = "NAME")]
     weights: Option<String>,
+    /// The chains are the walkers of an ensemble, though the files do not say so
+    #[arg(long)]
+    ensemble: bool,
     /// Judge by nested R-hat, with the chains as K groups of consecutive chains
     #[arg(long, value_name = "K")]
     superchains: Option<usize>,
@@ -83,6 +86,7 @@ pub fn execute(mut arguments: Arguments) -> Result<Exit> {
         chain: choice(&arguments.chain),
         iteration: choice(&arguments.iteration),
         weights: choice(&arguments.weights),
+        ensemble: arguments.ensemble,
         superchains: arguments.superchains,
         all: arguments.all,
     };

@@ -88,7 +88,8 @@ impl fmt::Display for Caveat {
                 "whether chains agree, as there is only one chain; run four, or keep each one's label when saving them",
             ),
             Self::Walkers => f.write_str(
-                "whether independent runs agree, as the walkers of one ensemble depend on each other; run it again",
+                "whether independent runs agree, as the walkers of one ensemble depend on each other (the ESS allows \
+                 for that); run it again",
             ),
             Self::NoDivergences { lacking, chains } if lacking == chains => f.write_str(
                 "divergences, as none are recorded; if the sampler is Hamiltonian, save them with the draws",

@@ -4,6 +4,7 @@ mod caveat;
 mod json;
 mod rounding;
 mod totals;
+mod walkers;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 pub use caveat::Caveat;
 use rayon::prelude::*;
 pub(crate) use totals::Totals;
+pub(crate) use walkers::allow_for_dependence;
 
 use crate::diagnostics::{Hamiltonian, Summary, gelman_rubin, geweke, mcse_quantile, summarize};
 use crate::draws::{Columns, Draws};
@@ -66,6 +68,8 @@ pub struct Options {
     pub iteration: ColumnChoice,
     /// The column that says how many draws each row stands for.
     pub weights: ColumnChoice,
+    /// Whether the chains are the walkers of an ensemble, even if the files do not say so.
+    pub ensemble: bool,
     /// The number of equal groups of consecutive chains to judge by nested R-hat.
     pub superchains: Option<usize>,
     /// Whether to add the less usual statistics, and to show every variable.
@@ -125,10 +129,14 @@ impl Diagnosis {
             let problem = format!("{chains} chains cannot be compared as {count} equal superchains");
             return Err(Error::new(problem).fix("give a divisor of the number of chains, at least 2"));
         }
-        let describe = |variable| describe(&draws.variable(variable), options);
-        let (mut summaries, extras): (Vec<_>, Vec<_>) = (0..draws.names().len()).into_par_iter().map(describe).unzip();
-        let accounts: Vec<_> = records.iter().map(|record| record.hamiltonian.clone()).collect();
         notes.retain(|note| note.remark != Remark::SavedByRun || options.variables.is_empty());
+        if options.ensemble && !has(&notes, Remark::Walkers) {
+            notes.push(Remark::Walkers.into());
+        }
+        let mut summaries = summaries(&draws, superchains, &notes);
+        let extras = |variable| Extras::new(&draws.variable(variable), &summaries[variable]);
+        let extras = if options.all { (0..summaries.len()).into_par_iter().map(extras).collect() } else { Vec::new() };
+        let accounts: Vec<_> = records.iter().map(|record| record.hamiltonian.clone()).collect();
         let mut findings = verdict::convergence(&draws, &judged(&summaries, &notes), superchains);
         findings.extend(verdict::hamiltonian(&Vec::from_iter(accounts.iter().flatten().cloned())));
         findings.sort_by_key(|finding| Reverse(finding.verdict));
@@ -145,7 +153,7 @@ impl Diagnosis {
         if !caveats.iter().any(|caveat| matches!(caveat, Caveat::Approximation(_))) {
             caveats.extend(Caveat::of_records(&records));
         }
-        let (sampler, extras) = (Totals::new(&records), extras.into_iter().flatten().collect());
+        let sampler = Totals::new(&records);
         let mut diagnosis =
             Self { draws, summaries, findings, caveats, notes, accounts, superchains, sampler, extras, rounded };
         let named = |variables: &[usize]| {
@@ -210,16 +218,38 @@ impl Diagnosis {
     }
 }
 
-fn describe(chains: &[&[f64]], options: &Options) -> (Summary, Option<Extras>) {
-    let nest = |summary: Summary, count| summary.with_superchains(chains, count);
-    let summary = options.superchains.into_iter().fold(summarize(chains), nest);
-    let extras = options.all.then(|| Extras {
-        mcse_q5: mcse_quantile(chains, 0.05, summary.ess_q5),
-        mcse_q95: mcse_quantile(chains, 0.95, summary.ess_q95),
-        gelman_rubin: gelman_rubin(chains),
-        geweke: chains.iter().map(|chain| Number(geweke(chain))).collect(),
-    });
-    (summary, extras)
+impl Extras {
+    fn new(chains: &[&[f64]], summary: &Summary) -> Self {
+        Self {
+            mcse_q5: mcse_quantile(chains, 0.05, summary.ess_q5),
+            mcse_q95: mcse_quantile(chains, 0.95, summary.ess_q95),
+            gelman_rubin: gelman_rubin(chains),
+            geweke: chains.iter().map(|chain| Number(geweke(chain))).collect(),
+        }
+    }
+}
+
+fn has(notes: &[Note], remark: Remark) -> bool {
+    notes.iter().any(|note| note.remark == remark)
+}
+
+fn summaries(draws: &Draws, superchains: Option<usize>, notes: &[Note]) -> Vec<Summary> {
+    let summary = |variable| {
+        let chains = draws.variable(variable);
+        match superchains {
+            Some(count) => summarize(&chains).with_superchains(&chains, count),
+            None => summarize(&chains),
+        }
+    };
+    let count = draws.names().len();
+    let mut summaries: Vec<_> = (0..count).into_par_iter().map(summary).collect();
+    if has(notes, Remark::Walkers) {
+        // A run pools the dependence over its variables, without the log density that it saves ahead of them.
+        let first = usize::from(notes.contains(&Remark::SavedByRun.into()));
+        allow_for_dependence(draws, &mut summaries, 0..first);
+        allow_for_dependence(draws, &mut summaries, first..count);
+    }
+    summaries
 }
 
 /// The `summaries` to judge. The log density that a run saves, ahead of its variables, counts as a constant: the run

@@ -49,7 +49,10 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Part> {
         remarks.push(Remark::Walkers);
     } else {
         // A group that was saved by itself stands at the root.
-        gathered.add_group(group("posterior").unwrap_or(&root), options, |name, labels| match labels {
+        let posterior = group("posterior").unwrap_or(&root);
+        let library = posterior.attribute("inference_library").and_then(|name| name.read_string());
+        remarks.extend(library.is_ok_and(|name| name == "emcee").then_some(Remark::Walkers));
+        gathered.add_group(posterior, options, |name, labels| match labels {
             [] => Some(name.into()),
             _ => Some(format!("{name}[{}]", labels.join(","))),
         })?;

@@ -6,9 +6,10 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::diagnosis::allow_for_dependence;
 use crate::diagnostics::{Summary, summarize};
 use crate::draws::{Columns, Draws};
-use crate::formats::{names, posteriordb, read_draws};
+use crate::formats::{Note, Remark, names, posteriordb, read_draws};
 use crate::measure::truth::PROBABILITIES;
 use crate::measure::{Spacing, Truth};
 use crate::study::{parse, typed};
@@ -56,7 +57,7 @@ impl Reference {
 
     /// As [`Self::read`], for draws in posteriordb's form.
     pub fn of_posteriordb(path: &Path, variables: &[String], kept: &[usize]) -> Result<Self> {
-        Self::new(Contents::new(&posteriordb::read_draws(path)?, Vec::new())?, variables, kept)
+        Self::new(Contents::new(&posteriordb::read_draws(path)?, &[])?, variables, kept)
     }
 
     fn new(Contents { names, truths, notes, chains }: Contents, variables: &[String], kept: &[usize]) -> Result<Self> {
@@ -90,12 +91,15 @@ impl Reference {
 impl Contents {
     fn of_draws(path: &Path) -> Result<Self> {
         let read = read_draws(&[path])?;
-        Self::new(&read.draws, read.notes.iter().map(ToString::to_string).collect())
+        Self::new(&read.draws, &read.notes)
     }
 
-    fn new(draws: &Draws, notes: Vec<String>) -> Result<Self> {
+    fn new(draws: &Draws, notes: &[Note]) -> Result<Self> {
         let (names, chains) = (draws.names(), draws.chains());
-        let summaries = Vec::from_iter((0..names.len()).map(|index| summarize(&draws.variable(index))));
+        let mut summaries = Vec::from_iter((0..names.len()).map(|index| summarize(&draws.variable(index))));
+        if notes.iter().any(|note| note.remark == Remark::Walkers) {
+            allow_for_dependence(draws, &mut summaries, 0..names.len());
+        }
         if let Some(finding) =
             convergence(draws, &summaries, None).iter().find(|finding| finding.verdict == Verdict::Fail)
         {
@@ -111,7 +115,7 @@ impl Contents {
         Ok(Self {
             names: names.into(),
             truths: truths.collect(),
-            notes,
+            notes: notes.iter().map(ToString::to_string).collect(),
             chains: chains[..spacing.chains].iter().map(spaced).collect(),
         })
     }
@@ -159,5 +163,27 @@ impl Given {
         let ess = self.mcse_mean.map_or(f64::INFINITY, |mcse| (sd / mcse).powi(2));
         // Tails and spreads mix more slowly than means, and the file does not say by how much.
         Ok(Truth::estimated(mean, sd, [q5, median, q95], [ess, ess / 2.0]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::{Random, Seed};
+
+    #[test]
+    fn walkers_that_move_as_one_are_worth_one_chain() {
+        let (folder, mut rng) = (tempfile::tempdir().unwrap(), Random::new(Seed::new(1), 0));
+        let step = |_| {
+            let common = rng.normal();
+            String::from_iter((1..=8).map(|walker| format!("{walker},{}\n", common + 1e-3 * rng.normal())))
+        };
+        let rows = String::from_iter((0..2000).map(step));
+        let [chains, walkers] = ["chain", "walker"].map(|label| {
+            let path = folder.path().join(label);
+            std::fs::write(&path, format!("{label},x\n{rows}")).unwrap();
+            Contents::of_draws(&path).unwrap().truths[0].mean_ess
+        });
+        assert!((chains / walkers - 8.0).abs() < 0.01, "{chains} and {walkers}");
     }
 }

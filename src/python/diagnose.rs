@@ -29,6 +29,7 @@ pub struct Request<'py> {
     chain: Option<String>,
     iteration: Option<String>,
     weights: Option<String>,
+    ensemble: bool,
     superchains: Option<usize>,
     all: bool,
     threads: Option<usize>,
@@ -36,11 +37,10 @@ pub struct Request<'py> {
 
 #[pyfunction]
 pub fn diagnose(py: Python, request: Request) -> PyResult<Diagnosed> {
-    let Request { files, names, arrays, variables, warmup, chain, iteration, weights, superchains, all, threads } =
-        request;
-    let [chain, iteration, weights] =
-        [chain, iteration, weights].map(|name| name.as_deref().map(ColumnChoice::from).unwrap_or_default());
-    let options = Options { variables, warmup, chain, iteration, weights, superchains, all };
+    let Request { files, names, arrays, variables, warmup, ensemble, superchains, all, threads, .. } = request;
+    let [chain, iteration, weights] = [request.chain, request.iteration, request.weights]
+        .map(|name| name.as_deref().map(ColumnChoice::from).unwrap_or_default());
+    let options = Options { variables, warmup, chain, iteration, weights, ensemble, superchains, all };
     let views = Vec::from_iter(arrays.iter().map(|array| array.as_array()));
     let work = || {
         let chain = |chain| to_columns(&Vec::from_iter(views.iter().map(|view| view.index_axis(Axis(0), chain))));

@@ -59,6 +59,29 @@ fn dependent_walkers_get_the_ess_of_their_average() {
 }
 
 #[test]
+fn diagnose_gives_walkers_the_ess_that_their_run_had() {
+    let sandbox = Sandbox::new();
+    let mut study = study(json!({ "kind": "command", "command": program("walker", 0.5), "ensemble": true }));
+    study["replicates"] = json!(1);
+    let script = study["samplers"][0]["command"][2].as_str().unwrap();
+    study["samplers"][0]["command"][2] = json!(format!("{script}; cp {{output}} walkers.csv"));
+    let of_run = &sandbox.run(&study, &[])["runs"][0]["variables"]["x[1]"];
+    sandbox.write("chains.csv", sandbox.read("walkers.csv").replace("walker", "chain"));
+    let diagnosed = |arguments: &[&str]| {
+        sandbox.call(&[&["diagnose", "--json"], arguments].concat()).expect(0).json()["variables"]["x[1]"].take()
+    };
+    for arguments in [&["walkers.csv"][..], &["walkers.csv", "--chain", "walker"], &["chains.csv", "--ensemble"]] {
+        let found = diagnosed(arguments);
+        for key in ["ess_bulk", "ess_tail", "ess_sd", "mcse_mean", "mcse_sd"] {
+            let ratio = found[key].as_f64().unwrap() / of_run[key].as_f64().unwrap();
+            assert!((ratio - 1.0).abs() < 1e-9, "{key} of {arguments:?}: {ratio}");
+        }
+    }
+    // Independent chains would be worth five times as much.
+    assert!(diagnosed(&["chains.csv"])["ess_bulk"].as_f64().unwrap() > 2.5 * of_run["ess_bulk"].as_f64().unwrap());
+}
+
+#[test]
 fn walkers_and_missing_chains_are_refused_with_the_cause() {
     let reason = |sampler| runs(&Sandbox::new(), sampler)[0].to_string();
     let undeclared =

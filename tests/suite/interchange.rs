@@ -146,7 +146,7 @@ fn what_either_arviz_saves_gives_its_numbers() {
 #[ignore = "needs the Python of ArviZ 1.x, with emcee"]
 fn emcees_walkers_are_found_in_its_backend_and_in_a_flat_table() {
     let script = r#"
-import emcee, numpy
+import arviz, emcee, numpy
 numpy.random.seed(1)
 backend = emcee.backends.HDFBackend("run.h5")
 sampler = emcee.EnsembleSampler(8, 2, lambda x: -x @ x / 2, backend=backend)
@@ -154,13 +154,15 @@ for step, _ in enumerate(sampler.sample(numpy.random.normal(size=(8, 2)), iterat
     if step == 200:
         break
 numpy.savetxt("flat.txt", sampler.get_chain(flat=True), header="x[0] x[1]")
+arviz.from_emcee(sampler, var_names=["a", "b"]).to_netcdf("fit.nc")
 print(sampler.get_chain()[..., 1].mean())
 "#;
     let sandbox = Sandbox::new();
     let mean = succeed(&sandbox, &arviz1_python(), &["-c", script]).json();
-    let [stored, flat] =
-        ["run.h5", "flat.txt"].map(|file| sandbox.call(&["diagnose", file, "--json"]).expect(0).json());
+    let [stored, flat, converted] =
+        ["run.h5", "flat.txt", "fit.nc"].map(|file| sandbox.call(&["diagnose", file, "--json"]).expect(0).json());
     assert!(stored["chains"] == 8 && stored["draws"] == 200 && stored["variables"] == flat["variables"]);
+    assert_eq!(converted["variables"]["b"], stored["variables"]["x[1]"]);
     assert_matches(&stored["variables"]["x[1]"], &json!({ "mean": mean }), "x[1]");
 }
 

@@ -100,7 +100,12 @@ impl LabelFinder<'_> {
     /// The columns that `choice` or their names put forward for `roles`, and whose values could be labels.
     fn candidates(&self, choice: &ColumnChoice, roles: &[Role]) -> Result<Vec<Candidate>> {
         let Survey { names, is_variable, .. } = self.survey;
-        let mut named = Vec::from_iter(choice.place(names)?.map(|column| (0, column, roles[0], true)));
+        // Walkers are walkers still when the user names their column.
+        let role = |column: usize| {
+            let mut usual = meanings(&names[column]).iter().map(|meaning| meaning.role);
+            usual.find(|role| roles.contains(role)).unwrap_or(roles[0])
+        };
+        let mut named = Vec::from_iter(choice.place(names)?.map(|column| (0, column, role(column), true)));
         for (column, name) in names.iter().enumerate().filter(|_| *choice == ColumnChoice::Find) {
             let meaning = meanings(name).iter().find(|meaning| roles.contains(&meaning.role));
             let meaning = meaning.filter(|_| !is_variable[column]);
