@@ -6,7 +6,7 @@ A pickle will not do: it names a module's functions without their code, and it h
 import dis
 import functools
 import hashlib
-import importlib
+import importlib.metadata
 import logging
 import sys
 import sysconfig
@@ -113,11 +113,23 @@ def _members(owner: Any) -> dict[str, Any]:
 
 def _module(module: ModuleType, files: set[str]) -> Iterator[Any]:
     if _is_installed(module):
-        package = sys.modules.get(module.__name__.partition(".")[0])
-        yield from (module.__name__, str(getattr(package, "__version__", None)))
+        yield from (module.__name__, _version(module.__name__.partition(".")[0]))
     else:
         _note_file(module, files)
         yield _members(module)
+
+
+def _version(package: str) -> str:
+    version = getattr(sys.modules.get(package), "__version__", None)
+    return str(version or _recorded_version(package))
+
+
+@functools.cache
+def _recorded_version(package: str) -> str | None:
+    try:
+        return None if package in sys.stdlib_module_names else importlib.metadata.version(package)
+    except (importlib.metadata.PackageNotFoundError, ValueError):
+        return None
 
 
 def _reference(value: Any) -> Iterator[Any]:
@@ -137,14 +149,17 @@ def _function(function: FunctionType, files: set[str]) -> Iterator[Any]:
     if module is not None and vars(module) is function.__globals__:
         _note_file(module, files)
     yield from (function.__code__, function.__defaults__, function.__kwdefaults__, vars(function))
-    for instruction in _instructions(function.__code__):
+    instructions = [own for own in _instructions(function.__code__) if own.opname != "EXTENDED_ARG"]
+    for place, instruction in enumerate(instructions):
         if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             yield function.__globals__.get(instruction.argval)
         elif instruction.opname == "IMPORT_NAME":
+            # The two instructions before it give the number of leading dots, and the names that follow `import`.
+            level, names = (own.argval for own in instructions[place - 2 : place])
             # This also keeps the import off the clock of the function's first call.
             try:
-                yield importlib.import_module(instruction.argval)
-            except (ImportError, ValueError):
+                yield __import__(instruction.argval, function.__globals__, None, names, level)
+            except (ImportError, KeyError, ValueError):
                 yield None
 
 

@@ -179,8 +179,9 @@ class Sampler:
         self.caches: dict[Target, dict[Any, Any]] = {}
 
     def traits(self) -> dict[str, Any]:
-        marked = getattr(self.function, "func", self.function)
-        return dict(getattr(marked, "mcmcbench_traits", asdict(Traits())))
+        # A `functools.partial` may be marked itself, or hold a marked function.
+        held = getattr(getattr(self.function, "func", None), "mcmcbench_traits", asdict(Traits()))
+        return dict(getattr(self.function, "mcmcbench_traits", held))
 
     def call(self, target: Target, starts: list[list[float]], takes_all: bool, work: dict[str, Any]) -> Outcome:
         init, params = np.array(starts if takes_all else starts[0]), copy.deepcopy(self.params)

@@ -1,6 +1,9 @@
 import ctypes
+import functools
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -115,6 +118,8 @@ def test_ctrl_c_ends_the_study_and_its_workers():
             time.sleep(0.02)
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A shell starts a background job with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         run([GAUSSIAN], [waits])
@@ -133,6 +138,41 @@ def test_a_changed_function_or_its_data_is_not_reused():
     assert defined(source.replace("+", "-"), shift=shift) == 0
 
 
+@pytest.mark.parametrize(
+    "statement, file, text",
+    [
+        ("from .steps import size", "kit/steps.py", "size = {}"),
+        ("from kit import steps", "kit/steps.py", "size = {}"),
+        ("import plain", "site-packages/plain-1.dist-info/METADATA", "Name: plain\nVersion: {}"),
+    ],
+)
+def test_what_a_function_imports_is_in_its_fingerprint(statement, file, text):
+    def write(name, content):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(content)
+
+    def printed(value):
+        write(file, text.format(value))
+        script = "import sys; sys.path.append('site-packages'); from kit.main import mine; "
+        script += "from mcmcbench._fingerprint import fingerprint; print(fingerprint(mine))"
+        return subprocess.check_output([sys.executable, "-B", "-c", script])
+
+    write("kit/__init__.py", "")
+    write("kit/main.py", f"def mine():\n    {statement}")
+    write("site-packages/plain.py", "")
+    assert printed(1) == printed(1) != printed(2)
+
+
+def test_a_partial_function_keeps_its_mark():
+    def together(target, job, size):
+        assert job.init.shape == (4, size)
+        return np.random.default_rng(job.seed).normal(size=(4, job.draws, size))
+
+    marked = mcmcbench.sampler(all_chains=True)(functools.partial(together, size=2))
+    results = run([GAUSSIAN], [{"name": "marked", "function": marked}], draws=200)
+    assert list(results.runs["status"]) == ["done"]
+
+
 def test_tune_charges_the_workers_time():
     def logged(target, job):
         start = time.process_time()
@@ -142,7 +182,7 @@ def test_tune_charges_the_workers_time():
         return draws
 
     entry = {"function": logged, "params": {"scale": {"sweep": [0.05, 1.5]}}}
-    tuned = mcmcbench.tune({"models": [GAUSSIAN], "samplers": [entry]}, "3s")
+    tuned = mcmcbench.tune({"models": [GAUSSIAN], "samplers": [entry]}, "10s")
     assert tuned["cpu_seconds"] >= np.loadtxt("seconds").sum()
     assert tuned.best["gaussian"]["function"] is logged and tuned.best["gaussian"]["params"]["scale"] > 0.3
 

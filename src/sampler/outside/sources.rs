@@ -53,10 +53,10 @@ pub fn imported(arguments: &[String], scripts: &[PathBuf], folder: &Path) -> Vec
 
 /// The paths that `code` may import from any of `folders`. Most do not exist.
 fn imports(code: &str, folders: &[&Path]) -> Vec<PathBuf> {
-    let mut names = Vec::new();
-    for statement in code.lines().flat_map(|line| line.split(';')) {
+    let statements = Vec::from_iter(code.lines().flat_map(|line| line.split(';')));
+    let mut names = Vec::from_iter(python_modules(&statements).iter().flat_map(|module| module_files(module)));
+    for statement in statements {
         let words = Vec::from_iter(words(statement));
-        names.extend(python_modules(&words).iter().flat_map(|module| module_files(module)));
         let loaded = words.windows(2).filter(|pair| LOADERS.contains(&pair[0])).map(|pair| pair[1]);
         // A path that is built, such as "$(dirname "$0")/common.sh", still ends in the file's name.
         for path in loaded.chain(words.iter().copied().filter(|word| is_script(word))) {
@@ -66,8 +66,23 @@ fn imports(code: &str, folders: &[&Path]) -> Vec<PathBuf> {
     names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).collect()
 }
 
+/// The modules that `statements` may import. An import may follow a colon, and may go on over several lines.
+fn python_modules(statements: &[&str]) -> Vec<String> {
+    let (mut modules, mut whole) = (Vec::new(), String::new());
+    for part in statements.iter().flat_map(|statement| statement.split('#').next().unwrap_or_default().split(':')) {
+        whole.extend([" ", part.trim_end_matches('\\')]);
+        let is_open = whole.trim_start().starts_with("from ") && whole.contains('(') && !whole.contains(')');
+        let is_import = matches!(words(&whole).next(), Some("from" | "import"));
+        if !(is_open || (is_import && part.ends_with('\\'))) {
+            modules.extend(modules_of(&Vec::from_iter(words(&whole))));
+            whole.clear();
+        }
+    }
+    modules
+}
+
 /// The modules that a statement of these `words` may import. What follows `from a import` may be a module too.
-fn python_modules(words: &[&str]) -> Vec<String> {
+fn modules_of(words: &[&str]) -> Vec<String> {
     match words {
         ["import", modules @ ..] => modules.iter().map(|module| module.to_string()).collect(),
         ["from", package, "import", members @ ..] => {
@@ -116,5 +131,11 @@ mod tests {
         let found = imported(&[], &[folder.path().join("run.sh")], folder.path());
         let names = BTreeSet::from_iter(found.iter().map(|path| path.file_name().unwrap().to_str().unwrap()));
         assert_eq!(Vec::from_iter(names), ["__init__.py", "main.py", "settings", "steps.py", "tools.py", "walk.py"]);
+    }
+
+    #[test]
+    fn a_python_import_is_found_however_it_is_laid_out() {
+        let code = "from a import (\n  b,  # note: (old)\n  c,\n)\ntry: import d\nimport e, \\\n  f\n# import g";
+        assert_eq!(python_modules(&Vec::from_iter(code.lines())), ["a.b", "a.c", "a", "d", "e", "f"]);
     }
 }
