@@ -1,8 +1,9 @@
 //! The costly part of a model, which is in memory only while something holds it.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use crate::support::error::Result;
+use crate::support::sync::lock;
 
 /// What `load` makes, shared by all who hold it at the same time.
 pub struct OnDemand<T> {
@@ -28,7 +29,7 @@ impl<T> OnDemand<T> {
     }
 
     pub fn hold(self: &Arc<Self>) -> Arc<Held<T>> {
-        let mut current = self.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = lock(&self.held);
         let held = current.upgrade().unwrap_or_else(|| Arc::new(Held { source: self.clone(), value: OnceLock::new() }));
         *current = Arc::downgrade(&held);
         held

@@ -26,6 +26,7 @@ use crate::sampler::Recording;
 use crate::store::Manifest;
 use crate::study::{Registry, Study};
 use crate::support::error::{Error, Result};
+use crate::support::sync::lock;
 use crate::tune::{Contest, Tool};
 use crate::worker::Pool;
 
@@ -57,13 +58,18 @@ impl Request {
         choice::<Cost>("by", &self.by.replace('_', "-")).map(Metric::from)
     }
 
-    /// The study's text, a context for it, and the workers in that.
-    fn open(&self, options: &Options) -> Result<(String, Context, Arc<Pool>)> {
+    /// [Attends](attend) to `work`, which gets the study's text, a context for it, and the workers in that.
+    fn attend<T: Send>(
+        &self,
+        options: &Options,
+        show: &Bound<PyAny>,
+        work: impl FnOnce(&str, Context, &Arc<Pool>, &mut dyn FnMut(Event)) -> Result<T> + Send,
+    ) -> PyResult<T> {
         let text = self.text.clone().map_or_else(|| Study::read(&self.path), Ok)?;
         let mut context = Context::beside(&self.path);
         context.announce = Some(cli::tell);
         let pool = Pool::open(&mut context, self.objects.clone(), options.interrupt.clone())?;
-        Ok((text, context, pool))
+        attend(show, &pool, || options.interrupt.store(true, SeqCst), |observe| work(&text, context, &pool, observe))
     }
 }
 
@@ -94,7 +100,7 @@ fn attend<T: Send>(
             }
             Event::Tuning { spent, budget, .. } => ("CPU seconds", spent, budget),
         };
-        *latest.lock().expect("no holder panics") = Some(progress);
+        *lock(&latest) = Some(progress);
     };
     // Running a `command` makes a process adopt orphans, which a Python that lives on would never reap.
     #[cfg(target_os = "linux")]
@@ -105,9 +111,8 @@ fn attend<T: Send>(
             work(&mut observe)
         })?;
         let mut raised = Ok(());
-        while py.detach(|| ended.lock().expect("no holder panics").recv_timeout(TICK)) == Err(RecvTimeoutError::Timeout)
-        {
-            let progress = latest.lock().expect("no holder panics").take();
+        while py.detach(|| lock(&ended).recv_timeout(TICK)) == Err(RecvTimeoutError::Timeout) {
+            let progress = lock(&latest).take();
             raised = raised.and_then(|()| {
                 py.check_signals()?;
                 progress.map_or(Ok(()), |progress| show.call1(progress).map(drop))
@@ -136,31 +141,24 @@ pub fn run(
 ) -> PyResult<Finished> {
     let save_draws = save_draws.map(|format| choice::<DrawsFormat>("save_draws", format)).transpose()?;
     let (by, options) = (request.by()?, Options { fresh, retry, save_draws, ..request.options()? });
-    let (text, context, pool) = request.open(&options)?;
-    attend(
-        show,
-        &pool,
-        || options.interrupt.store(true, SeqCst),
-        |observe| {
-            let plan = Arc::new(Plan::new(Study::parse(&text, &request.path, &Registry::default(), context)?)?);
-            let Benchmark { comparison, execution, .. } =
-                Benchmark::of(&plan, Some(&request.out), by, &options, observe)?;
-            execution.broken.map_or(Ok(()), Err)?;
-            let manifest = execution.results.manifest;
-            Ok(Finished {
-                text: terminal::comparison(&manifest, &comparison, terminal::Layout { width: 100, is_verbose: false }),
-                latex: paper::latex(&manifest, &comparison),
-                markdown: markdown::comparison(&manifest, &comparison),
-                notes: execution.notes,
-                reused: execution.reused,
-                finished: execution.finished,
-                plan,
-                manifest,
-                pool: pool.clone(),
-                threads: options.threads,
-            })
-        },
-    )
+    request.attend(&options, show, |text, context, pool, observe| {
+        let plan = Arc::new(Plan::new(Study::parse(text, &request.path, &Registry::default(), context)?)?);
+        let Benchmark { comparison, execution, .. } = Benchmark::of(&plan, Some(&request.out), by, &options, observe)?;
+        execution.broken.map_or(Ok(()), Err)?;
+        let manifest = execution.results.manifest;
+        Ok(Finished {
+            text: terminal::comparison(&manifest, &comparison, terminal::Layout { width: 100, is_verbose: false }),
+            latex: paper::latex(&manifest, &comparison),
+            markdown: markdown::comparison(&manifest, &comparison),
+            notes: execution.notes,
+            reused: execution.reused,
+            finished: execution.finished,
+            plan,
+            manifest,
+            pool: pool.clone(),
+            threads: options.threads,
+        })
+    })
 }
 
 /// Gives what `tune --json` prints.
@@ -169,18 +167,12 @@ pub fn tune(request: Request, budget: &str, tool: Option<&str>, show: &Bound<PyA
     let budget = cli::seconds(budget).map_err(|fix| Error::new(fix).at("budget"))?;
     let (by, options, tool) =
         (request.by()?, request.options()?, tool.map(|tool| choice::<Tool>("tool", tool)).transpose()?);
-    let (text, context, pool) = request.open(&options)?;
-    attend(
-        show,
-        &pool,
-        || options.interrupt.store(true, SeqCst),
-        |observe| {
-            let registry = Registry::default();
-            let contest = Contest::new(&text, &request.path, &registry, tool, context)?;
-            serde_json::to_string(&crate::tune(&contest, Some(&request.out), budget, by, &options, observe)?)
-                .map_err(Error::new)
-        },
-    )
+    request.attend(&options, show, |text, context, _, observe| {
+        let registry = Registry::default();
+        let contest = Contest::new(text, &request.path, &registry, tool, context)?;
+        serde_json::to_string(&crate::tune(&contest, Some(&request.out), budget, by, &options, observe)?)
+            .map_err(Error::new)
+    })
 }
 
 /// A study that has been run.

@@ -185,7 +185,7 @@ impl Row {
             .map(|by| estimate(by).map(Efficiency::value));
         self.gradients_to_low_bias =
             Efficiency::new(runs.iter().map(|run| run.gradients_to_low_bias)).map(Efficiency::value);
-        self.rhat = self.standing.median_rhat();
+        self.rhat = of_runs(|run| run.worst.rhat);
         self.ess_bulk = of_runs(|run| run.worst.ess_bulk);
         self.ess_tail = of_runs(|run| run.worst.ess_tail);
         self.min_ess = self.standing.min_ess();

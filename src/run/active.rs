@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::analysis::{Analysed, Chains};
@@ -22,6 +22,7 @@ use crate::store::{Failure, Folder, LogLine, Record, SavedChains};
 use crate::study::Setting;
 use crate::support::error::{Blame, Error, Result};
 use crate::support::machine::Host;
+use crate::support::sync::lock;
 
 /// A chain during which a file was saved again, with the same content, is tried this often in all.
 const TRIES: usize = 3;
@@ -394,10 +395,6 @@ impl ActiveRun {
         // The scheduler may have given up waiting.
         let _ = self.ends.send((self.run, end));
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Turns a panic in `work`, which may be a user's code, into an error.

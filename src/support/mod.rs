@@ -10,4 +10,5 @@ pub mod machine;
 pub mod number;
 pub mod process;
 pub mod spelling;
+pub mod sync;
 pub mod text;

@@ -6,13 +6,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use crate::support::clock::Seconds;
 use crate::support::error::{Error, Result};
+use crate::support::sync::lock;
 
 /// A program that has ended.
 pub struct Exited {
@@ -141,7 +142,7 @@ impl LastBytes {
         std::thread::spawn(move || {
             let mut buffer = [0; Self::BYTES];
             while let Ok(count @ 1..) = stream.read(&mut buffer) {
-                let mut bytes = bytes.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut bytes = lock(&bytes);
                 let excess = (bytes.len() + count).saturating_sub(Self::BYTES);
                 bytes.drain(..excess);
                 bytes.extend(&buffer[..count]);
@@ -152,9 +153,11 @@ impl LastBytes {
     }
 
     fn finish(self) -> String {
-        // A daemon that left the group may hold the stream open for ever.
-        let _ = self.closed.recv_timeout(Duration::from_millis(100));
-        let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        // A daemon that left the group may hold the stream open for ever. Several short waits outlast a stall of
+        // the machine, which would use up a single long one before the reader had its turn.
+        let nap = || self.closed.recv_timeout(Duration::from_millis(10));
+        let _ = (0..20).find(|_| nap() != Err(mpsc::RecvTimeoutError::Timeout));
+        let mut bytes = lock(&self.bytes);
         String::from_utf8_lossy(bytes.make_contiguous()).trim().into()
     }
 }

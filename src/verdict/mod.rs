@@ -22,8 +22,7 @@ mod truth;
 mod words;
 
 pub use convergence::{convergence, variable_verdicts};
-pub use finding::Miss;
-pub use finding::{Basis, Cause, Check, Finding, Verdict};
+pub use finding::{Basis, Cause, Check, Finding, Miss, Verdict};
 pub(crate) use finding::{Trouble, Unchecked};
 pub(crate) use input::{Conditions, Measured, Recorded};
 pub use needed::Needed;

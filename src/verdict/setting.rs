@@ -188,12 +188,6 @@ impl Standing {
     fn has(&self, check: Check) -> bool {
         self.findings.iter().any(|finding| finding.check == check)
     }
-
-    pub fn median_rhat(&self) -> f64 {
-        let mut rhats = Vec::from_iter(self.runs.iter().map(|run| run.worst.rhat).filter(|rhat| !rhat.is_nan()));
-        rhats.sort_by(f64::total_cmp);
-        rhats.get(rhats.len() / 2).copied().unwrap_or(f64::NAN)
-    }
 }
 
 /// The worst of `alarms`, if healthy `replicates` would rarely give so many with chances as small.

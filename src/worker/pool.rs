@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::process::Worker;
 use super::wire::{Answer, Greeting, Outline, Recipe, Request, Traits, Work};
 use crate::model::{Context, Control};
 use crate::sampler::{Coupling, Job, Sampled};
 use crate::support::error::{Blame, Error, Result};
+use crate::support::sync::lock;
 
 pub struct Pool {
     greeting: Greeting,
@@ -153,8 +154,4 @@ impl Reserved {
         };
         Ok(chains)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

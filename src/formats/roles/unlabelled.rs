@@ -93,16 +93,20 @@ fn prefixed(name: &str) -> Option<(u32, String)> {
     if variable.is_empty() || variable.starts_with(|c: char| c.is_ascii_digit()) {
         return None;
     }
-    let unmangled = variable.strip_suffix('.').map(canonical).filter(|name| name.ends_with(']'));
-    Some((chain.parse().ok()?, unmangled.unwrap_or_else(|| variable.into())))
+    Some((chain.parse().ok()?, unmangled(variable)))
 }
 
 /// Reads R's names for coda's array, `a.1` and `a.2`, or for tables bound together, `a` and `a.1`.
 fn suffixed(name: &str) -> Option<(u32, String)> {
     let numbered = name.rsplit_once('.').and_then(|(variable, chain)| Some((chain.parse().ok()?, variable)));
     let (chain, variable) = numbered.unwrap_or((0, name));
-    let unmangled = variable.strip_suffix('.').map(canonical).filter(|name| name.ends_with(']'));
-    Some((chain, unmangled.unwrap_or_else(|| variable.into())))
+    Some((chain, unmangled(variable)))
+}
+
+/// R turns `a[1]` into `a.1.`.
+fn unmangled(name: &str) -> String {
+    let element = name.strip_suffix('.').map(canonical).filter(|element| element.ends_with(']'));
+    element.unwrap_or_else(|| name.into())
 }
 
 fn side_by_side(mut part: Part, grid: ChainColumns, request: ReadRequest) -> Part {
