@@ -1,4 +1,4 @@
-//! What a run needs in memory while it is in flight.
+//! What a plan needs in memory.
 
 use super::{Plan, Run};
 use crate::diagnostics::scratch_bytes;
@@ -41,8 +41,24 @@ impl Plan {
         stored + sampling + measuring.max(reading)
     }
 
-    /// Refuses a plan with a run that cannot fit in `allowed` bytes even alone and on one thread.
+    /// Refuses a plan with work that cannot fit in `allowed` bytes even alone and on one thread.
     pub fn require_memory(&self, allowed: f64, recording: Recording) -> Result<()> {
+        self.require_room_for_runs(allowed, recording)?;
+        let Some((model, needed)) = self.joint_truth_memory().into_iter().enumerate().find(|(_, own)| *own > allowed)
+        else {
+            return Ok(());
+        };
+        let entry = &self.study.models[model].entry;
+        let problem = format!(
+            "the draws that `{}` is checked against need {} of memory, and {} is allowed",
+            entry.label,
+            bytes(needed),
+            bytes(allowed)
+        );
+        Err(Error::new(problem).fix("raise --memory").at(&entry.place).in_file(&self.study.path))
+    }
+
+    fn require_room_for_runs(&self, allowed: f64, recording: Recording) -> Result<()> {
         let first_replicate = self.runs.iter().take_while(|run| run.replicate == 1);
         let Some((needed, run)) =
             first_replicate.map(|&run| (self.memory(run, 1, recording), run)).find(|(needed, _)| *needed > allowed)
@@ -61,11 +77,15 @@ impl Plan {
         Err(Error::new(problem).fix(fix).at(&setting.place).in_file(&self.study.path))
     }
 
-    /// The most bytes that runs take together on this many `threads`, within `allowed`.
+    /// The most bytes that the plan takes at one time on this many `threads`, within `allowed`.
     pub fn peak_memory(&self, threads: usize, allowed: f64, recording: Recording) -> f64 {
         let first_replicate = self.runs.iter().take_while(|run| run.replicate == 1);
         let largest = first_replicate.map(|&run| self.memory(run, threads, recording)).fold(0.0, f64::max);
         // Each thread works on one run at a time, and runs that only wait hold nothing yet.
-        (largest * threads.min(self.runs.len()) as f64).min(allowed)
+        let of_runs = largest * threads.min(self.runs.len()) as f64;
+        // The truths are measured before any run begins, one model to a thread.
+        let mut truths = self.joint_truth_memory();
+        truths.sort_by(|a, b| b.total_cmp(a));
+        of_runs.max(truths.iter().take(threads).sum()).min(allowed)
     }
 }

@@ -1,10 +1,12 @@
 //! What is known of a model's posterior: from a reference, from its exact marginals, and from its exact draws.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use rayon::prelude::*;
 
 use super::reference::Reference;
 use super::{Judged, Plan};
-use crate::diagnostics::summarize;
+use crate::diagnostics::{scratch_bytes, summarize};
 use crate::draws::Columns;
 use crate::measure::joint::Joint;
 use crate::measure::{Known, Points, Spacing, Truth, constants};
@@ -31,39 +33,79 @@ pub fn known(model: &ModelEntry, judged: &Judged) -> Known {
     Known::new(parameters.collect(), truths)
 }
 
+/// Measuring holds the draws, and then the positions and the gradients at them.
+const COPIES: usize = 3;
+
 impl Plan {
-    /// Adds to `manifest` what reference or exact draws show of each model's variables together.
-    pub(crate) fn add_joint_truths(&self, manifest: &mut Manifest) {
-        let mut is_scored = vec![false; self.judged.len()];
-        for &run in self.runs.iter().take_while(|run| run.replicate == 1) {
-            is_scored[run.model] |= self.judged[run.model].sparse.is_empty() || self.scoring(run).is_ok();
-        }
-        manifest.models.par_iter_mut().enumerate().for_each(|(index, info)| {
-            let (entry, judged) = (&self.study.models[index], &self.judged[index]);
-            let Some(model) = entry.loaded() else { return };
-            let _lease = entry.planned.lease();
-            // A panic in a user's model is left for its runs to report.
-            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                let given = judged.reference.as_ref().and_then(Reference::draws);
-                info.truth.has_reference_draws = given.is_some();
-                match given {
-                    Some((chains, columns)) => measure(model, judged, chains, columns, &mut info.truth),
-                    None if judged.reference.is_none() => {
-                        measure_exact(model, entry, judged, is_scored[index], &mut info.truth)
-                    }
-                    None => {}
-                }
-            }));
+    /// Adds to `manifest` what reference or exact draws show of each model's variables together. As many models are
+    /// measured at once as fit in `allowed` bytes, and at least one.
+    pub(crate) fn add_joint_truths(&self, manifest: &mut Manifest, allowed: f64) {
+        let wanted = self.wanted_of_exact_draws();
+        let largest = self.joint_truth_memory().into_iter().fold(1.0, f64::max);
+        let each = manifest.models.len().div_ceil(((allowed / largest) as usize).max(1)).max(1);
+        manifest.models.par_chunks_mut(each).enumerate().for_each(|(chunk, infos)| {
+            for (index, info) in (chunk * each..).zip(infos) {
+                self.add_joint_truth(index, &wanted[index], &mut info.truth);
+            }
         });
+    }
+
+    fn add_joint_truth(&self, index: usize, wanted: &[usize], known: &mut Known) {
+        let (entry, judged) = (&self.study.models[index], &self.judged[index]);
+        let Some(model) = entry.loaded() else { return };
+        let _lease = entry.planned.lease();
+        // A panic in a user's model is left for its runs to report.
+        let _ = catch_unwind(AssertUnwindSafe(|| {
+            let given = judged.reference.as_ref().and_then(Reference::draws);
+            known.has_reference_draws = given.is_some();
+            match given {
+                Some((chains, columns)) => measure(model, judged, chains, columns, known),
+                None if judged.reference.is_none() => measure_exact(model, entry, judged, wanted, known),
+                None => {}
+            }
+        }));
+    }
+
+    /// For each model, the variables to draw. If its runs have no room for those that are not kept, neither have these.
+    fn wanted_of_exact_draws(&self) -> Vec<Vec<usize>> {
+        let mut wanted = Vec::from_iter(self.judged.iter().map(|judged| judged.kept.clone()));
+        for &run in self.runs.iter().take_while(|run| run.replicate == 1) {
+            let all = self.study.models[run.model].planned.variables.len();
+            if wanted[run.model].len() < all && (self.judged[run.model].sparse.is_empty() || self.scoring(run).is_ok())
+            {
+                wanted[run.model] = Vec::from_iter(0..all);
+            }
+        }
+        wanted
+    }
+
+    /// The bytes that [`Self::add_joint_truths`] needs for each model.
+    pub(super) fn joint_truth_memory(&self) -> Vec<f64> {
+        let needed = |(index, wanted): (usize, Vec<usize>)| {
+            let model = self.study.models[index].loaded()?;
+            let (draws, width) = match &self.judged[index].reference {
+                Some(reference) => {
+                    let (chains, columns) = reference.draws()?;
+                    (Spacing::new(chains.len(), chains[0].rows(), columns.len()).draws(), columns.len())
+                }
+                None if catch_unwind(AssertUnwindSafe(|| model.exact().is_ok())).ok()? => {
+                    (exact_draws(wanted.len()), wanted.len())
+                }
+                None => return None,
+            };
+            (draws >= Spacing::FEWEST_DRAWS).then(|| (COPIES * 8 * draws * width + scratch_bytes(draws)) as f64)
+        };
+        self.wanted_of_exact_draws().into_iter().enumerate().map(|own| needed(own).unwrap_or(0.0)).collect()
     }
 }
 
-fn measure_exact(model: &dyn Model, entry: &ModelEntry, judged: &Judged, is_scored: bool, known: &mut Known) {
-    let variables = &entry.planned.variables;
-    // If the runs have no room for the variables that are not kept, neither have these draws.
-    let wanted = if is_scored { Vec::from_iter(0..variables.len()) } else { judged.kept.clone() };
-    // Exact draws are independent, so a quarter of the memory that a run's draws may take is plenty.
-    let draws = Spacing::new(1, usize::MAX, 4 * wanted.len()).draws();
+/// Exact draws are independent, so a quarter of the memory that a run's draws may take is plenty.
+fn exact_draws(variables: usize) -> usize {
+    Spacing::new(1, usize::MAX, 4 * variables).draws()
+}
+
+fn measure_exact(model: &dyn Model, entry: &ModelEntry, judged: &Judged, wanted: &[usize], known: &mut Known) {
+    let (variables, draws) = (&entry.planned.variables, exact_draws(wanted.len()));
     let seed = Seed::new(0).derive(entry.entry.origin.key.as_bytes());
     let job = Job {
         model,
@@ -73,7 +115,7 @@ fn measure_exact(model: &dyn Model, entry: &ModelEntry, judged: &Judged, is_scor
         chain: 0,
         start: Start { seed, index: 0, init: None },
         variables,
-        kept: &wanted,
+        kept: wanted,
         keep_warmup: false,
         keep_trace: false,
         scratch: std::path::Path::new(""),

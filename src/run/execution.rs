@@ -106,7 +106,7 @@ impl Plan {
     pub(crate) fn save_manifest(self: &Arc<Self>, folder: &Folder) -> Result<()> {
         let options = Options::default();
         let mut executor = Executor::with_saved_pilots(self, folder, &options)?;
-        self.add_joint_truths(&mut executor.manifest);
+        self.add_joint_truths(&mut executor.manifest, options.memory);
         folder.write_manifest(&executor.manifest)
     }
 
@@ -180,7 +180,7 @@ impl<'a> Executor<'a> {
             ids.iter().for_each(|&id| self.folder.chains(id).discard());
             scheduler.writer.retire(&Vec::from_iter(ids.into_iter().flat_map(|id| self.archive.remove(id))))?;
         }
-        scheduler.pool.install(|| self.plan.add_joint_truths(&mut self.manifest));
+        scheduler.pool.install(|| self.plan.add_joint_truths(&mut self.manifest, self.options.memory));
         self.folder.write_manifest(&self.manifest)
     }
 

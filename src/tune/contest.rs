@@ -51,7 +51,8 @@ impl<'a> Contest<'a> {
             Study::from_document(&document, text, path, registry, context).map_err(|error| error.in_file(path))?;
         let mut plan = Plan::new(study)?;
         let mut manifest = plan.manifest.clone();
-        plan.add_joint_truths(&mut manifest);
+        // One model at a time, as the allowed memory is not known yet.
+        plan.add_joint_truths(&mut manifest, 0.0);
         plan.manifest = manifest;
         Ok(Self { plan, registry, tool, document, has_field })
     }

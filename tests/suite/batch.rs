@@ -247,13 +247,15 @@ fn long_chains_outlive_their_interrupted_run() {
 fn runs_are_admitted_against_memory() {
     static RUNNING: AtomicUsize = AtomicUsize::new(0);
     static MOST: AtomicUsize = AtomicUsize::new(0);
+    static EXPECTED: AtomicUsize = AtomicUsize::new(1);
     let watched = |_: &NoOptions, _: &mut Chain| {
         MOST.fetch_max(RUNNING.fetch_add(1, SeqCst) + 1, SeqCst);
+        wait_until(|| MOST.load(SeqCst) >= EXPECTED.load(SeqCst));
         std::thread::sleep(Duration::from_millis(20));
         RUNNING.fetch_sub(1, SeqCst);
         |_: &mut Chain| Transition::MOVED
     };
-    let study = json!({ "replicates": 8, "chains": 1, "models": [{ "kind": "gaussian", "dimension": 1 }], "samplers": [{ "kind": "watched" }] });
+    let study = json!({ "replicates": 8, "chains": 1, "draws": 1000, "models": [{ "kind": "gaussian", "dimension": 1 }], "samplers": [{ "kind": "watched" }] });
     let plan = plan(&Registry::default().kernel("watched", watched), &study);
     let most_at_once = |runs: f64| {
         let options = Options {
@@ -264,7 +266,21 @@ fn runs_are_admitted_against_memory() {
         plan.execute(tempfile::tempdir().unwrap(), &options, |_| {}).map(|_| MOST.swap(0, SeqCst)).ok()
     };
     assert_eq!((most_at_once(0.5), most_at_once(1.5)), (None, Some(1)));
+    EXPECTED.store(2, SeqCst);
     assert!(most_at_once(10.0) > Some(1));
+}
+
+#[test]
+fn the_exact_draws_count_against_memory() {
+    let study = json!({ "replicates": 1, "chains": 1, "draws": 10, "samplers": [{ "kind": "metropolis" }],
+        "models": [{ "kind": "gaussian", "dimension": 250 }] });
+    let (plan, recording) = (plan(&Registry::default(), &study), Options::default().recording());
+    // 4000 draws of 250 variables, with their positions and gradients.
+    let needed = 3.0 * 8e6;
+    assert!(plan.memory(plan.runs()[0], 1, recording) < needed / 2.0);
+    assert!((needed..1.2 * needed).contains(&plan.peak_memory(4, f64::INFINITY, recording)));
+    assert!(plan.require_memory(needed / 2.0, recording).unwrap_err().to_string().contains("checked against"));
+    assert!(plan.require_memory(1.2 * needed, recording).is_ok());
 }
 
 #[test]
