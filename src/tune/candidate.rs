@@ -38,6 +38,8 @@ pub struct Candidate {
     pub is_refined: bool,
     /// Its trials at every length.
     pub trials: usize,
+    /// The trials that were stopped because the machine was busy, and do not count.
+    pub stalls: usize,
     /// What its longest trials showed.
     pub shown: Option<Shown>,
     /// Why it takes no further part, if it does not.
@@ -79,7 +81,18 @@ pub enum Dropped {
 impl Candidate {
     pub fn new(origin: Run, entry: Entry, values: Value, is_refined: bool) -> Self {
         let point = Vec::new();
-        Self { origin, entry, values, point, is_refined, trials: 0, shown: None, dropped: None, is_spent: false }
+        Self {
+            origin,
+            entry,
+            values,
+            point,
+            is_refined,
+            trials: 0,
+            stalls: 0,
+            shown: None,
+            dropped: None,
+            is_spent: false,
+        }
     }
 
     pub fn setting<'a>(&self, plan: &'a Plan) -> &'a Setting {

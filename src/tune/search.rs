@@ -9,6 +9,7 @@ use super::trials::{Account, Trials, seconds_taken};
 use crate::plan::Plan;
 use crate::ranking::Metric;
 use crate::run::Event;
+use crate::store::Failure;
 use crate::support::error::Result;
 use crate::verdict::judge_setting;
 
@@ -22,6 +23,8 @@ const KEPT_BACK: f64 = 0.3;
 const AIM: f64 = 0.95;
 /// A stop takes effect no sooner than this.
 const SHORTEST_TIMEOUT: f64 = 0.05;
+/// How often a candidate is tried again, with twice the time, because a busy machine kept it from its CPU seconds.
+const MOST_STALLS: usize = 4;
 
 pub struct Search<'a> {
     pub contest: &'a Contest<'a>,
@@ -87,15 +90,21 @@ impl Search<'_> {
         }
     }
 
+    /// The wall seconds in which a chain of `trial` should get its share of the CPU seconds that it may take.
+    fn timeout(&self, race: usize, trial: Trial) -> f64 {
+        let chains = self.races[race].candidate(trial.slot).setting(self.rules.plan).run.chains;
+        (self.slowness * trial.most_seconds / chains as f64).max(SHORTEST_TIMEOUT)
+    }
+
     /// Runs one `round`, and says whether it ended.
     fn play(&mut self, round: &[(usize, Trial)], trials: &mut Trials, observe: &mut dyn FnMut(Event)) -> Result<bool> {
         let base = self.rules.plan;
         let entry = |&(race, trial): &(usize, Trial)| {
             let candidate = self.races[race].candidate(trial.slot);
             let (mut entry, run) = (candidate.entry_at(base, trial.factor), &candidate.setting(base).run);
-            let timeout = (self.slowness * trial.most_seconds / run.chains as f64).max(SHORTEST_TIMEOUT);
+            let timeout = self.timeout(race, trial) * 2f64.powi(candidate.stalls as i32);
             entry.insert("timeout_seconds".into(), run.timeout_seconds.map_or(timeout, |own| own.min(timeout)).into());
-            entry.insert("seed".into(), candidate.trial_seed(base, candidate.trials).into());
+            entry.insert("seed".into(), candidate.trial_seed(base, candidate.trials + candidate.stalls).into());
             entry
         };
         let mut plan = base.with_study(self.contest.study(round.iter().map(entry).collect(), 1)?)?;
@@ -108,10 +117,26 @@ impl Search<'_> {
         let taken = |setting| trials.find(&plan, setting).map_or(0.0, |saved| seconds_taken(saved, 1));
         let taken = Vec::from_iter((0..round.len()).map(taken));
         let overhead = (cost - taken.iter().sum::<f64>()).max(0.0) / round.len() as f64;
+        // A trial is stopped by the wall clock. If the stopped ones got little of the CPU, that says nothing of them.
+        let is_stopped = |&setting: &usize| {
+            trials
+                .find(&plan, setting)
+                .is_some_and(|saved| matches!(saved.record.outcome, Err(Failure::Timeout { .. })))
+        };
+        let (stopped, others): (Vec<_>, Vec<_>) = (0..round.len()).partition(is_stopped);
+        let got = cost - others.iter().map(|&setting| taken[setting]).sum::<f64>();
+        let due = stopped.iter().map(|&at| self.timeout(round[at].0, round[at].1) / self.slowness).sum::<f64>();
         for (setting, &(race, trial)) in round.iter().enumerate() {
             self.races[race].spent += taken[setting] + overhead;
             self.races[race].overhead += (overhead - self.races[race].overhead) / 2.0;
-            self.note(race, trial, &plan, setting, trials)?;
+            let candidate = self.races[race].candidate_mut(trial.slot);
+            // An outside program may be idle by its own fault.
+            let is_stalled = got < due && stopped.contains(&setting) && !candidate.setting(base).sampler.is_outside();
+            if is_stalled && candidate.stalls < MOST_STALLS {
+                candidate.stalls += 1;
+            } else {
+                self.note(race, trial, &plan, setting, trials)?;
+            }
         }
         observe(self.progress()(self.account.spent));
         Ok(true)

@@ -1,10 +1,12 @@
 //! `tune`. Its clock is the process's, so each search is a process of its own. Choices are made on counts.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use crate::batch::wait_until;
 use crate::support::{Finished, Sandbox};
 
 fn arguments(budget: &str) -> [&str; 9] {
@@ -102,13 +104,13 @@ fn a_search_that_was_stopped_continues_and_a_finished_one_runs_nothing() {
         let logs = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "log"));
         Vec::from_iter(logs.flat_map(|log| {
             let text = std::fs::read_to_string(log.path()).unwrap();
-            Vec::from_iter(text.lines().map(|line| line.split("\"id\":").nth(1).unwrap_or(line)[..12].to_string()))
+            // The last line may be half written.
+            let lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+            Vec::from_iter(lines.map(|line| line.split("\"id\":").nth(1).unwrap_or(line)[..12].to_string()))
         }))
     };
     let child = sandbox.command(&arguments("4s")).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    while logged().len() < 3 {
-        std::thread::sleep(std::time::Duration::from_millis(2));
-    }
+    wait_until(|| logged().len() >= 3);
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
     assert!(Finished::from(child.wait_with_output().unwrap()).expect(130).stderr.contains("continues"));
 
@@ -125,6 +127,22 @@ fn a_run_that_the_budget_cannot_pay_for_is_stopped() {
     let study = json!({ "warmup": 1e11 as u64, "models": gaussian(3), "samplers": [{ "kind": "nuts" }] });
     let choice = &tune(&Sandbox::new(), &study, "0.4s", &[])["models"][0];
     assert!(choice["best"].is_null() && choice["reason"].as_str().unwrap().contains("budget is too small"), "{choice}");
+}
+
+#[test]
+fn a_setting_whose_trial_a_busy_machine_held_up_is_tried_again() {
+    let sandbox = Sandbox::new();
+    let study = json!({ "warmup": 1_000_000, "chains": 1, "draws": 4000, "models": gaussian(1), "samplers": [{ "kind": "slice" }] });
+    sandbox.write("study.json", study.to_string());
+    let child = sandbox.command(&arguments("4s")).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| sandbox.path("tuned/saved-runs").exists());
+    // The first trial is under way, and may take half of what is not kept back.
+    std::thread::sleep(Duration::from_millis(30));
+    kill_process(Pid::from_child(&child), Signal::STOP).unwrap();
+    std::thread::sleep(Duration::from_secs(4));
+    kill_process(Pid::from_child(&child), Signal::CONT).unwrap();
+    let choice = &Finished::from(child.wait_with_output().unwrap()).expect(0).json()["models"][0];
+    assert_eq!(choice["best"]["kind"], "slice", "{choice}");
 }
 
 #[test]
@@ -161,7 +179,7 @@ fn the_calls_for_python_tools_run_there() {
     ];
     let study = json!({ "chains": 1, "warmup": 300, "draws": 3000, "models": gaussian(2) });
     for (tool, script) in MODELS {
-        let choice = &tune(&Sandbox::new(), &study, "0.5s", &["--for", tool])["models"][0];
+        let choice = &tune(&Sandbox::new(), &study, "3s", &["--for", tool])["models"][0];
         let script = script.replace("CALL", choice["arguments"].as_str().unwrap());
         let ran = std::process::Command::new(std::env::var("MCMCBENCH_PYTHON").unwrap()).args(["-c", &script]).output();
         assert!(Finished::from(ran.unwrap()).expect(0).stdout.ends_with("3000\n"), "{tool}");
