@@ -10,7 +10,7 @@ use crate::support::{Sandbox, project_file};
 
 /// Writes `$2` rows of two variables to `$1`, counting from 0 as Python does.
 const ROWS: &str = r#"awk -v n="$2" 'BEGIN { print "x[0],x[1]"; for (i = 1; i <= n; i++) print i "," rand() }' > "$1""#;
-const BUSY: &str = "awk 'BEGIN { for (i = 0; i < 3000000; i++) sum += i }'";
+const BUSY: &str = "awk 'BEGIN { for (i = 0; i < 15000000; i++) sum += i }'";
 
 fn study(samplers: Value) -> Value {
     json!({ "chains": 1, "warmup": 10, "draws": 20, "replicates": 1,
@@ -116,7 +116,7 @@ fn each_failure_has_its_reason_and_the_study_goes_on() {
     ];
     let mut samplers: Vec<_> =
         cases.iter().enumerate().map(|(index, case)| shell(&format!("s{index}"), case.0)).collect();
-    samplers[6]["timeout_seconds"] = json!(0.5);
+    samplers[6]["timeout_seconds"] = json!(3);
     samplers.push(shell("good", ROWS));
     let sandbox = Sandbox::new();
     sandbox.write("study.json", study(samplers.into()).to_string());
