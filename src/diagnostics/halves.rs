@@ -77,6 +77,11 @@ impl Halves {
         self.values[MARGIN..].chunks_exact(self.stride).map(|half| &half[..self.spread.length])
     }
 
+    /// Each half in turn, with zeros up to a whole chunk. Halves must be longer than 5.
+    pub fn chunks(&self) -> impl Iterator<Item = &[[f64; LANES]]> {
+        self.values[MARGIN..].chunks_exact(self.stride).map(|half| half[..self.stride - MARGIN].as_chunks().0)
+    }
+
     /// Σ xᵢ xᵢ₊ₜ over all halves, for one lag t below their length.
     pub fn lagged_sum(&self, lag: usize) -> f64 {
         self.iter().map(|half| dot(&half[lag..], half)).sum()

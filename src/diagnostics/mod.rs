@@ -3,6 +3,7 @@
 //! Every function takes one variable's chains, of equal length, and runs on the calling thread.
 //! NaN means undefined. The definitions are those of R's `posterior` and `coda` packages.
 
+mod buckets;
 mod classic;
 mod ess;
 mod halves;
@@ -16,6 +17,7 @@ mod scores;
 mod sort;
 mod spectrum;
 mod spread;
+mod steps;
 mod summary;
 mod tail;
 #[cfg(test)]
@@ -25,5 +27,5 @@ pub use classic::{gelman_rubin, geweke};
 pub use hamiltonian::Hamiltonian;
 pub use nested::{Nested, nested};
 pub use quantile_error::mcse_quantile;
-pub(crate) use summary::packed;
 pub use summary::{Mixing, Summary, Undefined, mixing, scratch_bytes, summarize};
+pub(crate) use summary::{ess_bulk, packed};

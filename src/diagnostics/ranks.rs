@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 
+use super::buckets::{FEWEST_DEALT, deal};
 use super::repeats::Repeats;
 use super::scores::Scores;
 use super::sort::{Sorter, place};
@@ -19,7 +20,11 @@ pub struct Ranks {
     ends: Buffer<u32>,
     /// How many draws of each level are left after splitting, between paddings.
     counts: Buffer<u32>,
+    /// The level of each draw, in the order in which they were dealt if they were.
     levels: Buffer<u32>,
+    /// Where each draw was dealt to, and the score of the draw at each such place. Both are empty if none was.
+    places: Buffer<u32>,
+    dealt_scores: Buffer<f64>,
 }
 
 /// Room on both sides of the levels for a merge to look ahead.
@@ -30,29 +35,30 @@ impl Ranks {
     pub fn sort(&mut self, chains: &[&[f64]]) {
         let (length, total) = (chains[0].len(), chains[0].len() * chains.len());
         let (values, ends, levels) = (self.values.resize(total), self.ends.resize(total), self.levels.resize(total));
+        self.places.resize(0);
         let distinct = if let Some(items) = self.repeats.merge(chains, values, levels) {
             // Each item's weight gives way to its level.
             let slots = &mut self.repeats.weights[..items];
             let sorted = self.sorter.sort(&values[..items]);
-            let distinct = find_levels(sorted, values, ends, |item, level| std::mem::replace(&mut slots[item], level));
+            let distinct =
+                find_levels(sorted, values, ends, 0, |item, level| std::mem::replace(&mut slots[item], level));
             levels.iter_mut().for_each(|item| *item = slots[*item as usize]);
             distinct
         } else {
-            values.chunks_mut(length).zip(chains).for_each(|(values, chain)| values.copy_from_slice(chain));
-            let (entries, sorted) = self.sorter.sort(values);
-            // Scattered stores run much faster in a loop of their own.
-            let (mut level, mut previous) = (0, sorted[0]);
-            for (&entry, &value) in entries.iter().zip(&*sorted) {
-                level += u32::from(value > previous);
-                (levels[place(entry)], previous) = (level, value);
-            }
-            if level as usize + 1 == total {
-                values.iter_mut().zip(&*sorted).for_each(|(value, sorted)| *value = sorted + 0.0);
-                ends.iter_mut().enumerate().for_each(|(index, end)| *end = index as u32 + 1);
-                total
+            let bucket_ends = if total >= FEWEST_DEALT {
+                deal(chains, values, self.places.resize(total))
             } else {
-                find_levels((entries, sorted), values, ends, |_, _| 1)
+                values.chunks_mut(length).zip(chains).for_each(|(values, chain)| values.copy_from_slice(chain));
+                vec![total]
+            };
+            let (mut distinct, mut start) = (0, 0);
+            for end in bucket_ends {
+                let (sorted, levels) = (self.sorter.sort(&values[start..end]), &mut levels[start..end]);
+                distinct +=
+                    rank_bucket(sorted, (distinct, start), &mut values[distinct..], &mut ends[distinct..], levels);
+                start = end;
             }
+            distinct
         };
         self.values.resize(distinct);
         self.ends.resize(distinct);
@@ -63,7 +69,9 @@ impl Ranks {
         let ends = self.ends[1..].iter().zip(&*self.ends);
         counts[1..].iter_mut().zip(ends).for_each(|(count, (end, start))| *count = end - start);
         if length % 2 == 1 {
-            self.levels.chunks(length).for_each(|chain| counts[chain[length / 2] as usize] -= 1);
+            for middle in (length / 2..total).step_by(length) {
+                counts[self.levels[self.places.get(middle).map_or(middle, |&place| place as usize)] as usize] -= 1;
+            }
         }
     }
 
@@ -125,13 +133,15 @@ impl Ranks {
         let is_untied = self.is_untied(scores);
         let slots = &mut self.sorter.spare(self.counts.len())[PADDING..][..self.values.len()];
         if is_untied {
-            return scores.write_untied(slots);
+            scores.write_untied(slots);
+        } else {
+            let mut below = 0;
+            for (score, &count) in slots.iter_mut().zip(&self.counts[PADDING..]) {
+                *score = scores.of(below, count as usize);
+                below += count as usize;
+            }
         }
-        let mut below = 0;
-        for (score, &count) in slots.iter_mut().zip(&self.counts[PADDING..]) {
-            *score = scores.of(below, count as usize);
-            below += count as usize;
-        }
+        self.score_dealt();
     }
 
     /// Scores each level by the rank of its distance from the median, which must be finite.
@@ -141,6 +151,13 @@ impl Ranks {
         } else {
             self.merge_sides(scores, |counts, level| counts[level] as usize);
         }
+        self.score_dealt();
+    }
+
+    /// Hands the levels' scores on to the draws in their buckets. From there they are read in a few hundred streams, and
+    /// not at random.
+    fn score_dealt(&mut self) {
+        gather(&self.sorter.lent()[PADDING..], &self.levels, self.dealt_scores.resize(self.places.len()));
     }
 
     #[inline(always)]
@@ -183,21 +200,52 @@ impl Ranks {
     /// Writes the latest scores of the draws from `place` on, counted through all chains.
     #[inline(always)]
     pub fn write_scores(&self, place: usize, target: &mut [f64]) {
-        let scores = &self.sorter.lent()[PADDING..];
-        target.iter_mut().zip(&self.levels[place..]).for_each(|(score, &level)| *score = scores[level as usize]);
+        match self.places.is_empty() {
+            true => gather(&self.sorter.lent()[PADDING..], &self.levels[place..], target),
+            false => gather(&self.dealt_scores, &self.places[place..], target),
+        }
     }
 }
 
-/// Writes the distinct values among `sorted` items and their ends, and returns their number.
+#[inline(always)]
+fn gather(values: &[f64], indices: &[u32], target: &mut [f64]) {
+    target.iter_mut().zip(indices).for_each(|(value, &index)| *value = values[index as usize]);
+}
+
+/// Writes the `levels` of a bucket's draws, and their distinct `values` and `ends`, whose number it returns.
+/// So many levels and draws are in the buckets before it.
+fn rank_bucket(
+    (entries, sorted): (&[u64], &mut [f64]),
+    (levels_before, draws_before): (usize, usize),
+    values: &mut [f64],
+    ends: &mut [u32],
+    levels: &mut [u32],
+) -> usize {
+    // Scattered stores run much faster in a loop of their own.
+    let (mut level, mut previous) = (levels_before as u32, sorted[0]);
+    for (&entry, &value) in entries.iter().zip(&*sorted) {
+        level += u32::from(value > previous);
+        (levels[place(entry)], previous) = (level, value);
+    }
+    if level as usize + 1 - levels_before < sorted.len() {
+        return find_levels((entries, sorted), values, ends, draws_before as u32, |_, _| 1);
+    }
+    values.iter_mut().zip(&*sorted).for_each(|(value, sorted)| *value = sorted + 0.0);
+    ends[..sorted.len()].iter_mut().enumerate().for_each(|(index, end)| *end = (draws_before + index) as u32 + 1);
+    sorted.len()
+}
+
+/// Writes the distinct values among `sorted` items and their ends, counted on from `end`, and returns their number.
 /// `assign(item, level)` returns the number of draws that the item stands for.
 #[inline(always)]
 fn find_levels(
     (entries, sorted): (&[u64], &mut [f64]),
     values: &mut [f64],
     ends: &mut [u32],
+    mut end: u32,
     mut assign: impl FnMut(usize, u32) -> u32,
 ) -> usize {
-    let (ends, mut level, mut end, mut previous) = (&mut ends[..values.len()], 0, 0, (sorted[0] + 0.0).to_bits());
+    let (ends, mut level, mut previous) = (&mut ends[..values.len()], 0, (sorted[0] + 0.0).to_bits());
     for (&entry, &value) in entries.iter().zip(&*sorted) {
         // Adding zero turns −0 into 0.
         let bits = (value + 0.0).to_bits();

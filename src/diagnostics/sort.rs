@@ -66,7 +66,10 @@ impl Sorter {
             buffer.resize(values.len() + 8);
             buffer.resize(values.len());
         }
-        write_keys(values, PASSES * BITS, entries);
+        let keys = Keys::new(values.len(), |place| values[place], PASSES * BITS);
+        vectorized!(_ => for (place, (entry, &value)) in entries.iter_mut().zip(values).enumerate() {
+            *entry = keys.of(value) << 32 | place as u64;
+        });
         let digit = |entry: u64, pass: usize| (entry >> (32 + pass * BITS)) as usize & ((1 << BITS) - 1);
         counts.clear();
         counts.resize(PASSES << BITS, 0);
@@ -101,25 +104,34 @@ fn first_disorder(values: &[f64], mut start: usize) -> Option<usize> {
     Some(start + values[start - 1..].windows(2).position(|pair| pair[0] > pair[1])?)
 }
 
-/// Gives each value a key of `bits` bits that never falls as the value rises.
+/// Short keys that never fall as the value rises.
 ///
-/// Keys are linear near the centre and logarithmic in the tails, so that offsets and outliers do not crowd them.
-fn write_keys(values: &[f64], bits: usize, entries: &mut [u64]) {
+/// They are linear near the centre and logarithmic in the tails, so that offsets and outliers do not crowd them.
+#[derive(Clone, Copy)]
+pub struct Keys {
+    centre: f64,
+    scale: f64,
+    bits: usize,
+}
+
+impl Keys {
     const OCTAVE_BITS: usize = 3;
-    let mut probes: [f64; 15] = std::array::from_fn(|index| values[(2 * index + 1) * values.len() / 30]);
-    probes.sort_unstable_by(f64::total_cmp);
-    let centre = if probes[7].is_finite() { probes[7] } else { 0.0 };
-    let spreads = [probes[12] - probes[2], probes[14] - probes[0], centre.abs()];
-    let spread = spreads.into_iter().find(|spread| spread.is_normal()).unwrap_or(1.0);
-    let (half, shift) = (1u64 << (bits - 1), 52 + OCTAVE_BITS + 1 - bits);
-    let (scale, farthest) = (spread.recip(), (1u64 << (1 << OCTAVE_BITS)) as f64 - 0.5);
-    vectorized!(_ => {
-        for (place, (entry, &value)) in entries.iter_mut().zip(values).enumerate() {
-            let distance = (value - centre).abs() * scale + 1.0;
-            let distance = if distance < farthest { distance } else { farthest };
-            let steps = (distance.to_bits() - 1f64.to_bits()) >> shift;
-            let key = if value < centre { half - 1 - steps } else { half + steps };
-            *entry = key << 32 | place as u64;
-        }
-    });
+
+    /// Keys of so many `bits` for so many values, of which `value` gives any.
+    pub fn new(count: usize, value: impl Fn(usize) -> f64, bits: usize) -> Self {
+        let mut probes: [f64; 15] = std::array::from_fn(|index| value((2 * index + 1) * count / 30));
+        probes.sort_unstable_by(f64::total_cmp);
+        let centre = if probes[7].is_finite() { probes[7] } else { 0.0 };
+        let spreads = [probes[12] - probes[2], probes[14] - probes[0], centre.abs()];
+        Self { centre, scale: spreads.into_iter().find(|spread| spread.is_normal()).unwrap_or(1.0).recip(), bits }
+    }
+
+    #[inline(always)]
+    pub fn of(self, value: f64) -> u64 {
+        let (half, farthest) = (1u64 << (self.bits - 1), (1u64 << (1 << Self::OCTAVE_BITS)) as f64 - 0.5);
+        let distance = (value - self.centre).abs() * self.scale + 1.0;
+        let distance = if distance < farthest { distance } else { farthest };
+        let steps = (distance.to_bits() - 1f64.to_bits()) >> (52 + Self::OCTAVE_BITS + 1 - self.bits);
+        if value < self.centre { half - 1 - steps } else { half + steps }
+    }
 }

@@ -1,50 +1,41 @@
 //! Lagged sums by FFT, for chains whose autocorrelation dies slowly.
 
-use realfft::RealFftPlanner;
-use realfft::num_complex::Complex;
-
 use super::halves::Halves;
-use crate::math::simd::vectorized;
+use crate::math::buffer::Buffer;
+use crate::math::fourier::{Complexes, Fourier};
+use crate::math::simd::*;
 
-/// Reusable plans and room for transforms.
+/// Reusable room for transforms.
 #[derive(Default)]
 pub struct Spectrum {
-    planner: Option<RealFftPlanner<f64>>,
-    signal: Vec<f64>,
-    transform: Vec<Complex<f64>>,
-    power: Vec<f64>,
-    scratch: Vec<Complex<f64>>,
+    fourier: Fourier,
+    signal: Buffer<Complexes>,
+    power: Buffer<[f64; LANES]>,
 }
 
 impl Spectrum {
-    /// Replaces `sums` by Σ xᵢ xᵢ₊ₜ over all halves, for at least `lags` lags t or else all there are.
-    pub fn lagged_sums(&mut self, halves: &Halves, sums: &mut Vec<f64>, lags: usize) {
+    /// Replaces `pairs` by Σ xᵢ (xᵢ₊ₜ + xᵢ₊ₜ₊₁) over all halves for even t, up to at least `lags` or else as far as t goes.
+    pub fn pair_sums(&mut self, halves: &Halves, pairs: &mut Vec<f64>, lags: usize) {
         let length = halves.spread.length;
         // Only as many lags as there is padding are free of wrap-around, so less padding is a shorter transform.
-        let least = length + lags.min(length);
-        let sizes = [2, 3, 5, 9].map(|factor| factor * least.div_ceil(factor).max(2).next_power_of_two());
-        let size = sizes.into_iter().fold(usize::MAX, usize::min);
-        let planner = self.planner.get_or_insert_with(RealFftPlanner::new);
-        let forward = planner.plan_fft_forward(size);
-        self.scratch.resize(forward.get_scratch_len(), Complex::ZERO);
-        self.transform.resize(size / 2 + 1, Complex::ZERO);
-        self.power.clear();
-        self.power.resize(size / 2 + 1, 0.0);
-        let Self { signal, transform, power, scratch, .. } = self;
-        let mut apply = |signal: &mut [f64], transform: &mut [Complex<f64>]| {
-            forward.process_with_scratch(signal, transform, scratch).expect("the buffers fit the plan");
-        };
-        for half in halves.iter() {
-            signal.clear();
-            signal.extend_from_slice(half);
-            signal.resize(size, 0.0);
-            apply(signal, transform);
-            vectorized!(_ => power.iter_mut().zip(&*transform).for_each(|(sum, value)| *sum += value.norm_sqr()));
+        let size = (length + lags.min(length)).next_power_of_two().max(2 * LANES);
+        let (signal, power) = (self.signal.resize(size / LANES), self.power.resize(size / LANES));
+        power.fill([0.0; LANES]);
+        // With two halves as its parts, a complex series has the sum of their lagged sums as the real part of its own.
+        for (real, imaginary) in halves.chunks().step_by(2).zip(halves.chunks().skip(1).step_by(2)) {
+            vectorized!(_ => {
+                let (draws, padding) = signal.split_at_mut(real.len());
+                draws.iter_mut().zip(real.iter().zip(imaginary)).for_each(|(value, parts)| *value = [*parts.0, *parts.1]);
+                padding.fill(Complexes::default());
+            });
+            self.fourier.add_power(signal, power);
         }
-        // The summed power is real and even, so the forward transform also inverts it.
-        signal.iter_mut().enumerate().for_each(|(index, value)| *value = power[index.min(size - index)]);
-        apply(signal, transform);
-        sums.clear();
-        sums.extend(transform[..length.min(size - length + 1)].iter().map(|sum| sum.re / size as f64));
+        self.fourier.invert(signal, power);
+        let count = length.min(size - length + 1) / 2;
+        pairs.clear();
+        for [sums, _] in &signal[..count.div_ceil(LANES / 2)] {
+            pairs.extend(sums.as_chunks().0.iter().map(|[even, odd]| (even + odd) / size as f64));
+        }
+        pairs.truncate(count);
     }
 }

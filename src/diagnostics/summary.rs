@@ -189,7 +189,7 @@ struct Buffers {
 
 thread_local!(static SCRATCH: RefCell<Buffers> = RefCell::default());
 
-/// A bound on the memory that a thread keeps after summarising a variable with `total_draws` over all chains.
+/// About the most memory that a thread keeps after summarising a variable with `total_draws` over all chains.
 pub fn scratch_bytes(total_draws: usize) -> usize {
     total_draws.saturating_mul(96).saturating_add(if total_draws < 1 << 15 { 2 << 20 } else { 20 << 20 })
 }
@@ -220,9 +220,35 @@ pub fn mixing(chains: &[&[f64]]) -> Mixing {
     SCRATCH.with_borrow_mut(|scratch| scratch.by_rank(chains).mixing())
 }
 
+/// The same as `summarize(chains).ess_bulk`, for less work still.
+pub(crate) fn ess_bulk(chains: &[&[f64]]) -> f64 {
+    SCRATCH.with_borrow_mut(|scratch| scratch.by_bulk_rank(chains).ess_bulk)
+}
+
 impl Buffers {
     /// The statistics that depend only on the order of the draws.
     fn by_rank(&mut self, chains: &[&[f64]]) -> Summary {
+        let mut summary = self.by_bulk_rank(chains);
+        if summary.distinct < 2 || chains[0].len() < 4 {
+            return summary;
+        }
+        let Self { ranks, scores, halves, ess } = self;
+        if summary.median.is_finite() {
+            ranks.score_folded(scores.get(ranked(chains)));
+            summary.rhat_folded = split_scores(chains, ranks, halves);
+        }
+        if summary.undefined != Some(Undefined::NonFinite) {
+            [summary.ess_q5, summary.ess_q95] =
+                [summary.q5, summary.q95].map(|quantile| ess.of_quantile(chains, quantile, halves));
+        }
+        let worst = summary.mixing();
+        summary.rhat = if (summary.rhat_bulk + summary.rhat_folded).is_nan() { f64::NAN } else { worst.rhat };
+        summary.ess_tail = if (summary.ess_q5 + summary.ess_q95).is_nan() { f64::NAN } else { worst.ess_tail };
+        summary
+    }
+
+    /// The quantiles, and the statistics of the plain ranks.
+    fn by_bulk_rank(&mut self, chains: &[&[f64]]) -> Summary {
         let length = chains.first().map_or(0, |chain| chain.len());
         assert!(chains.iter().all(|chain| chain.len() == length), "chains must have equal lengths");
         assert!(u32::try_from(length * chains.len()).is_ok(), "a variable must have fewer than 2³² draws");
@@ -243,26 +269,9 @@ impl Buffers {
         if length < 4 || summary.distinct == 1 {
             return summary;
         }
-
-        let scores = scores.get(length / 2 * 2 * chains.len());
-        let rhat = |ranks: &Ranks, halves: &mut Halves| {
-            halves.fill(chains, |chain, start, half| ranks.write_scores(chain * length + start, half));
-            halves.spread.rhat()
-        };
-        ranks.score(scores);
-        summary.rhat_bulk = rhat(ranks, halves);
+        ranks.score(scores.get(ranked(chains)));
+        summary.rhat_bulk = split_scores(chains, ranks, halves);
         summary.ess_bulk = ess.of(halves);
-        if summary.median.is_finite() {
-            ranks.score_folded(scores);
-            summary.rhat_folded = rhat(ranks, halves);
-        }
-        if largest.is_finite() {
-            [summary.ess_q5, summary.ess_q95] =
-                [summary.q5, summary.q95].map(|quantile| ess.of_quantile(chains, quantile, halves));
-        }
-        let worst = summary.mixing();
-        summary.rhat = if (summary.rhat_bulk + summary.rhat_folded).is_nan() { f64::NAN } else { worst.rhat };
-        summary.ess_tail = if (summary.ess_q5 + summary.ess_q95).is_nan() { f64::NAN } else { worst.ess_tail };
         summary
     }
 
@@ -294,6 +303,17 @@ impl Buffers {
             summary.mcse_sd = (spread / (4.0 * variance * summary.ess_sd)).sqrt() / units.scale;
         }
     }
+}
+
+/// The number of draws that are left after splitting.
+fn ranked(chains: &[&[f64]]) -> usize {
+    chains[0].len() / 2 * 2 * chains.len()
+}
+
+/// Fills `halves` with the latest scores of `chains`, and returns their R-hat.
+fn split_scores(chains: &[&[f64]], ranks: &Ranks, halves: &mut Halves) -> f64 {
+    halves.fill(chains, |chain, start, half| ranks.write_scores(chain * chains[0].len() + start, half));
+    halves.spread.rhat()
 }
 
 /// The mean of `f(draw)` over all chains.

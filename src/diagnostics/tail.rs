@@ -2,6 +2,7 @@
 
 use super::moments::mean_and_variance;
 use super::spread::Spread;
+use super::steps::Steps;
 use crate::math::simd::*;
 
 /// An indicator series, split into half-chains.
@@ -17,6 +18,7 @@ pub struct Tail {
     /// What centring takes from the next lag's count.
     centring: f64,
     squared_means: f64,
+    steps: Steps,
 }
 
 impl Tail {
@@ -31,6 +33,7 @@ impl Tail {
         self.words.resize(2 * chains.len() * self.stride + 1, 0);
         self.means.clear();
         self.sums.clear();
+        self.steps.clear();
         let (mut squares, n) = (0.0, length as f64);
         (self.centring, self.squared_means) = (0.0, 0.0);
         vectorized!(simd => {
@@ -54,7 +57,53 @@ impl Tail {
         Spread { length, count: self.means.len(), squares, between: mean_and_variance(&self.means).1 }
     }
 
-    /// Σ xᵢ xᵢ₊ₜ over all centred halves, for a lag t below the length and [`Self::MOST_LAGS`].
+    /// The number of lags whose sums are known.
+    pub fn known_lags(&self) -> usize {
+        self.sums.len()
+    }
+
+    /// Finds the sums for so many `lags` from the places where the indicator changes, unless those are too many.
+    pub fn try_steps(&mut self, lags: usize) -> bool {
+        // A pair of steps costs about as much as counting the bits of eight words.
+        let lags = lags.min(self.length);
+        let most_pairs = self.words.len() * lags.min(4 * Self::MOST_LAGS) / 8;
+        if self.steps.is_empty() {
+            // Steps that are spread evenly make the fewest pairs.
+            let steps = 2.0 * (self.lagged_sum(0) - self.lagged_sum(1));
+            if steps * steps * lags as f64 / (128 * self.words.len()) as f64 > most_pairs as f64 {
+                return false;
+            }
+            self.find_steps();
+        }
+        let is_cheaper = self.steps.pairs_within(lags) < most_pairs;
+        if is_cheaper {
+            let squares = self.lagged_sum(0);
+            self.steps.lagged_sums(squares, &mut self.sums, lags);
+        }
+        is_cheaper
+    }
+
+    fn find_steps(&mut self) {
+        for (half, (words, mean)) in self.words.chunks_exact(self.stride).zip(&self.means).enumerate() {
+            let (start, bit) = (2 * half * self.length, |at: usize| (words[at / 64] >> (at % 64) & 1) as f64);
+            self.steps.push(start, bit(0) - mean);
+            let mut before = words[0] & 1;
+            for (index, word) in words.iter().enumerate() {
+                let mut changes = word ^ (word << 1 | before);
+                while changes != 0 {
+                    let at = 64 * index + changes.trailing_zeros() as usize;
+                    if at < self.length {
+                        self.steps.push(start + at, 2.0 * bit(at) - 1.0);
+                    }
+                    changes &= changes - 1;
+                }
+                before = word >> 63;
+            }
+            self.steps.push(start + self.length, mean - bit(self.length - 1));
+        }
+    }
+
+    /// Σ xᵢ xᵢ₊ₜ over all centred halves, for a lag t that is known, or else below the length and [`Self::MOST_LAGS`].
     pub fn lagged_sum(&mut self, lag: usize) -> f64 {
         while self.sums.len() <= lag {
             let lag = self.sums.len();

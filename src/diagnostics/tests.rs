@@ -73,16 +73,34 @@ fn direct_fft_and_bitwise_autocovariances_agree() {
         let mut tail = super::tail::Tail::default();
         tail.fill(&slices(&chains), -0.3);
         for lags in [length / 16, length / 2] {
-            Spectrum::default().lagged_sums(&halves, &mut fast, lags);
-            assert!(fast.len() >= lags);
-            let agrees = |(pair, sum): (&[f64], &f64)| (pair[0] + pair[1] - sum).abs() < 1e-12 * fast[0];
-            assert!(fast.chunks_exact(2).zip(&direct).all(agrees), "{length} draws");
+            Spectrum::default().pair_sums(&halves, &mut fast, lags);
+            assert!(fast.len() >= lags / 2);
+            let agrees = |(pair, sum): (&f64, &f64)| (pair - sum).abs() < 1e-12 * fast[0];
+            assert!(fast.iter().zip(&direct).all(agrees), "{length} draws");
         }
         halves.fill_with(&slices(&chains), |draw| f64::from(draw <= -0.3));
         for lag in 0..super::tail::Tail::MOST_LAGS.min(length / 2) {
             assert!((tail.lagged_sum(lag) - halves.lagged_sum(lag)).abs() < 1e-9, "lag {lag} of {length} draws");
         }
     }
+}
+
+#[test]
+fn the_steps_of_a_slow_indicator_give_its_autocovariances() {
+    let (mut random, mut tail) = (Random::new(Seed::new(1), 0), super::tail::Tail::default());
+    for (length, quantile) in [(2048, 0.0), (9001, -0.3), (9001, 9.0), (40_000, 0.5)] {
+        let chains: Vec<_> = (0..3).map(|_| autoregressive(&mut random, length, 0.9999)).collect();
+        let mut halves = Halves::default();
+        halves.fill_with(&slices(&chains), |draw| f64::from(draw <= quantile));
+        tail.fill(&slices(&chains), quantile);
+        assert!(tail.try_steps(length));
+        for lag in (0..length / 2).step_by(7) {
+            assert!((tail.lagged_sum(lag) - halves.lagged_sum(lag)).abs() < 1e-7, "lag {lag} of {length} draws");
+        }
+    }
+    // Independent draws have too many.
+    tail.fill(&[&autoregressive(&mut random, 9001, 0.0)], 0.0);
+    assert!(!tail.try_steps(9001));
 }
 
 /// Draws that are hard to sort or to rank.
@@ -135,6 +153,30 @@ fn folding_by_merging_agrees_with_folding_and_sorting() {
             assert!(scores(&merged) == scores(&plain));
             assert_eq!(merged.mad(), 1.4826 * plain.median());
         }
+    }
+}
+
+#[test]
+fn draws_that_are_dealt_into_buckets_get_their_plain_ranks() {
+    let (mut random, mut cache, mut ranks) = (Random::new(Seed::new(5), 0), ScoreCache::default(), Ranks::default());
+    // The chains are odd, so their middle draws are not ranked.
+    let length = super::buckets::FEWEST_DEALT / 2 + 1;
+    let mut kinds = awkward(&mut random, 2 * length);
+    kinds.push((0..2 * length).map(|_| (random.normal() * 1e5).round()).collect());
+    for values in kinds {
+        let is_ranked = |place: &usize| place % length != length / 2;
+        let mut sorted = Vec::from_iter((0..2 * length).filter(is_ranked).map(|place| values[place]));
+        sorted.sort_unstable_by(f64::total_cmp);
+        let (scores, mut found) = (cache.get(sorted.len()), vec![0.0; 2 * length]);
+        ranks.sort(&[&values[..length], &values[length..]]);
+        ranks.score(scores);
+        ranks.write_scores(0, &mut found);
+        for place in (0..2 * length).step_by(97).filter(is_ranked) {
+            let below = sorted.partition_point(|&other| other < values[place]);
+            assert_eq!(found[place], scores.of(below, sorted.partition_point(|&other| other <= values[place]) - below));
+        }
+        let mut all = values;
+        assert_eq!(ranks.nth(length / 3), *all.select_nth_unstable_by(length / 3, f64::total_cmp).1);
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod buffer;
 pub mod elementary;
+pub mod fourier;
 pub mod padded;
 pub mod simd;
 pub mod tails;

@@ -14,7 +14,9 @@ pub const LOW_BIAS: f64 = 0.01;
 /// Neighbouring draws are then still so alike that R-hat and ESS hardly change.
 const KEPT_PER_EFFECTIVE: f64 = 16.0;
 const FEWEST_KEPT: usize = 2500;
-/// The most points of a curve, which then spans a factor of 2048 in length.
+/// From this length on, a curve's next point is at a quarter. The longest points cost most, and say least.
+const QUARTERED: usize = 20_000;
+/// The most points of a curve.
 const MOST_POINTS: usize = 12;
 
 /// A run as it stood after some of its draws.
@@ -66,27 +68,30 @@ impl Bias {
 /// the cost of all the shorter lengths below that of the whole.
 pub fn halvings(chains: &[&[f64]], summary: &Summary, truth: Option<&Truth>) -> Vec<CurvePoint> {
     let whole = chains[0].len();
-    let lengths = std::iter::successors(Some(whole), |length| Some(length / 2).filter(|&half| half >= SHORTEST));
+    let shorter = |&length: &usize| Some(length / if length < QUARTERED { 2 } else { 4 });
+    let lengths = std::iter::successors(Some(whole), |length| shorter(length).filter(|&length| length >= SHORTEST));
     let fastest =
         [summary.ess_bulk, summary.ess_q5, summary.ess_q95, summary.ess_sd].into_iter().fold(f64::NAN, f64::max);
     let alike = ((chains.len() * whole) as f64 / fastest / KEPT_PER_EFFECTIVE) as usize;
     let point = |draws: usize| {
         let chains: Vec<_> = chains.iter().map(|chain| &chain[..draws]).collect();
-        let mixing = match alike.min(draws / FEWEST_KEPT) {
-            _ if draws == whole => summary.mixing(),
-            0 | 1 => mixing(&chains),
-            thin => {
-                let thinned =
-                    Vec::from_iter(chains.iter().map(|chain| Vec::from_iter(chain.iter().copied().step_by(thin))));
-                mixing(&Vec::from_iter(thinned.iter().map(Vec::as_slice)))
-            }
-        };
+        let mixing = if draws == whole { summary.mixing() } else { thinned_mixing(&chains, alike) };
         let known = truth.map(|truth| (truth, truth.moments(&chains)));
         let error = known.map_or(f64::NAN, |(truth, moments)| truth.largest_error(moments, &chains));
         let bias = known.and_then(|(truth, moments)| Bias::of(moments, truth, summary));
         CurvePoint { draws, seconds: 0.0, mixing, error, bias }
     };
     lengths.take(MOST_POINTS).map(point).collect()
+}
+
+/// The mixing of `chains`, from one of every so many draws that are `alike`.
+fn thinned_mixing(chains: &[&[f64]], alike: usize) -> Mixing {
+    let thin = alike.min(chains[0].len() / FEWEST_KEPT);
+    if thin < 2 {
+        return mixing(chains);
+    }
+    let thinned = Vec::from_iter(chains.iter().map(|chain| Vec::from_iter(chain.iter().copied().step_by(thin))));
+    mixing(&Vec::from_iter(thinned.iter().map(Vec::as_slice)))
 }
 
 /// The worst of several variables' [`halvings`], shortest first, for a run that took `cpu`.
@@ -140,11 +145,11 @@ mod tests {
     fn thinning_a_slow_chain_leaves_its_curve_within_a_tenth_of_its_own_error() {
         let chain = |index| {
             let mut random = Random::new(Seed::new(1), index);
-            Vec::from_iter((0..100_000).scan(0.0, |x, _| Some(std::mem::replace(x, 0.995 * *x + random.normal()))))
+            Vec::from_iter((0..200_000).scan(0.0, |x, _| Some(std::mem::replace(x, 0.995 * *x + random.normal()))))
         };
         let chains = [0, 1, 2, 3].map(chain);
         let first = |draws: usize| chains.each_ref().map(|chain| &chain[..draws]);
-        let curve = halvings(&first(100_000), &summarize(&first(100_000)), None);
+        let curve = halvings(&first(200_000), &summarize(&first(200_000)), None);
         let (thinned, whole) = (curve[1].mixing, mixing(&first(50_000)));
         assert_ne!(thinned, whole);
         let error = (2.0 / crate::math::tails::ess_df(whole.ess_bulk)).sqrt();

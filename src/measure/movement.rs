@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostics::mixing;
+use crate::diagnostics::ess_bulk;
 use crate::draws::Draws;
 use crate::support::number;
 
@@ -47,7 +47,7 @@ impl Disagreement {
     pub fn new(draws: &Draws, rhats: impl Iterator<Item = f64>) -> Option<Self> {
         let (variable, rhat) =
             rhats.enumerate().filter(|&(_, rhat)| rhat > Self::LEAST_RHAT).max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let own = draws.variable(variable).into_iter().map(|chain| mixing(&[chain]).ess_bulk);
+        let own = draws.variable(variable).into_iter().map(|chain| ess_bulk(&[chain]));
         Some(Self { rhat, ess_within_chains: own.filter(|ess| ess.is_finite()).sum() })
     }
 
