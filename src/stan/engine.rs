@@ -131,8 +131,8 @@ impl Request<'_> {
             reported,
             suspect: suspect.clone(),
         });
-        let loaded = Loaded::new(&code, data).map_err(|said| match is_about_data(&said.to_string()) {
-            true => Refusal::Mistake(refused_data(said)),
+        let loaded = Loaded::new(&code, data).map_err(|said| match is_about_data(&said, &program.text) {
+            true => Refusal::Mistake(refused_data(said, data)),
             false => Refusal::Unable(Error::new(format!("stanli cannot take the program: {}", first_line(&said)))),
         })?;
         loaded.instance.require_threads().map_err(Refusal::Unable)?;
@@ -182,20 +182,25 @@ pub fn load_library(
     super::library::check(&library, suspect)?;
     let code =
         Arc::new(Code { library, runtime, member: None, shortened: Vec::new(), reported, suspect: suspect.clone() });
-    let loaded = Loaded::new(&code, data).map_err(refused_data)?;
+    let loaded = Loaded::new(&code, data).map_err(|said| refused_data(said, data))?;
     loaded.instance.require_threads().map_err(|error| error.in_file(&code.library))?;
     Ok(Built { code, loaded, chosen: Chosen::default() })
 }
 
-fn refused_data(said: Error) -> Error {
-    Error::new(format!("Stan refused the data: {said}"))
+fn refused_data(said: Error, data: &str) -> Error {
+    let error = Error::new(format!("Stan refused the data: {said}"));
+    if data == "{}" { error.fix("give the model's `data`, or --data to `tune` a program") } else { error }
 }
 
 /// stanli tells a fault in the data from a limit of its own only in words. A miss here costs a compilation.
-fn is_about_data(said: &str) -> bool {
+fn is_about_data(said: &Error, program: &str) -> bool {
     const SIGNS: [&str; 5] =
         ["processing stage=", "unknown data variable", "MIR check", "string values not allowed", "json.exception"];
-    SIGNS.iter().any(|sign| said.contains(sign))
+    // It says the same of a size that is missing from the data and of one that it cannot compute.
+    let declared = blocks::before(program, &["transformed data", "parameters"]).unwrap_or_default();
+    let is_declared = |size| declared.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == size);
+    first_line(said).split_once("needs unknown int ").is_some_and(|(_, size)| is_declared(size))
+        || SIGNS.iter().any(|sign| said.to_string().contains(sign))
 }
 
 /// What stanli `said`, without the code that it quotes.

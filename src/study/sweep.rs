@@ -110,8 +110,11 @@ pub fn require_size(size: f64, most: usize, what: &str) -> Result<()> {
     if size <= most as f64 {
         return Ok(());
     }
-    Err(Error::new(format!("the study has at least {size:.0} {what}, and the limit is {most}"))
-        .fix("sweep fewer values, use fewer replicates, or split the study"))
+    Err(Error::new(format!(
+        "the study has at least {} {what}, and the limit is {most}",
+        crate::support::text::exact(size)
+    ))
+    .fix("sweep fewer values, use fewer replicates, or split the study"))
 }
 
 /// The values of `{"sweep": …}`, and whether they are logarithmic.

@@ -136,7 +136,9 @@ fn compare_gives_a_reason_once_for_all_the_rows_that_share_it() {
 #[test]
 fn no_message_spells_out_a_huge_number() {
     let sandbox = Sandbox::new();
-    let studies: [Value; 4] = [
+    let studies: [Value; 6] = [
+        json!({ "models": [{ "kind": "banana", "scale": 1, "curvature": 1e300 }], "samplers": [{ "kind": "nuts" }] }),
+        json!({ "draws": 50, "models": [{ "kind": "normal", "y": [1, 2], "prior": { "kappa0": 1e-300 } }], "samplers": [{ "kind": "gibbs" }] }),
         json!({ "models": [{ "kind": "banana" }], "samplers": [{ "kind": "nuts", "target_accept": 1e300 }] }),
         json!({ "models": [{ "kind": "banana", "scale": -1e-300 }], "samplers": [{ "kind": "nuts" }] }),
         json!({ "models": [{ "kind": "eight_schools", "init": { "tau": -1e300 } }], "samplers": [{ "kind": "nuts" }] }),

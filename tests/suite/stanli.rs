@@ -97,6 +97,7 @@ fn mistakes_are_refused_at_once() {
     run(json!({ "program": "bad.stan" })).expect_refusal(&["models[0].program", "'bad.stan', line 2", "oops"]);
     run(json!({ "data": { "N": 3, "y": [1, 2], "most": 1 } })).expect_refusal(&["Stan refused the data", "name=y"]);
     run(json!({ "data": { "N": 1, "y": [1] } })).expect_refusal(&["Stan refused the data", "most"]);
+    run(json!({ "data": null, "engine": "auto" })).expect_refusal(&["Stan refused the data", "--data"]);
     run(json!({ "init": { "sigma": -1 } })).expect_refusal(&["init", "Stan refused the start"]);
     run(json!({ "init": { "d": 10 } })).expect_refusal(&["not finite", "too high"]);
     run(json!({ "program": "beyond.stan" })).expect_refusal(&["stanli cannot take the program", "`engine`"]);

@@ -8,6 +8,7 @@ use super::quadrature::over_standard_normal;
 use crate::math::vector::dot;
 use crate::model::{Chain, Context, Density, Kernel, Marginal, Model, Parameter, Transition};
 use crate::support::error::{Error, Result, require_between, require_count};
+use crate::support::text::exact;
 
 /// Beyond this, the exact marginal of x\[2\] needs too fine a grid.
 const MOST_BEND: f64 = 100.0;
@@ -46,7 +47,7 @@ pub fn build(&Options { dimension, scale, curvature }: &Options, _: &mut Context
     require_between("scale", scale, 1e-100, 1e100)?;
     let bend = curvature * scale * scale;
     if !(-MOST_BEND..=MOST_BEND).contains(&bend) {
-        let problem = format!("curvature × scale² is {bend}, and may be at most {MOST_BEND} in size");
+        let problem = format!("curvature × scale² is {}, and may be at most {MOST_BEND} in size", exact(bend));
         return Err(Error::new(problem).fix("lower either").at("curvature"));
     }
     Ok(Banana { parameters: Parameter::vector("x", dimension), scale, curvature, bend })

@@ -98,6 +98,7 @@ pub fn build(options: &Options, context: &mut Context) -> Result<Normal> {
     }
     if !is_complete {
         // In full, so that pasting them into the study changes nothing.
+        let [mu0, kappa0, nu0, sigma2_0] = [mu0, kappa0, nu0, sigma2_0].map(crate::support::text::exact);
         notes.push(format!("Prior: mu0 = {mu0}, kappa0 = {kappa0}, nu0 = {nu0}, sigma2_0 = {sigma2_0}."));
     }
     let kappa = kappa0 + n;
@@ -121,7 +122,10 @@ impl Observed {
             return Err(Error::new("the observations are empty or infinite").fix("give at least one finite number"));
         }
         let mean = y[0] + y.iter().map(|value| value - y[0]).sum::<f64>() / y.len() as f64;
-        let squares = y.iter().map(|value| (value - mean).powi(2)).sum();
+        let squares: f64 = y.iter().map(|value| (value - mean).powi(2)).sum();
+        if !squares.is_finite() {
+            return Err(Error::new("the squares of the observations do not fit in a float").fix("rescale them"));
+        }
         Ok(Self { mean, squares, digest: blake3::hash(bytemuck::cast_slice(&y)).to_string(), y, note })
     }
 

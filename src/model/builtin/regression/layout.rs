@@ -244,14 +244,18 @@ impl ParameterLayout {
         let describe = |InForce { name, prior, is_default }: &InForce| {
             let relation = if matches!(prior, Prior::Fixed(_)) { "=" } else { "~" };
             let label = prior.label(number_label);
-            format!("{name} {relation} {label}{}", if *is_default { " by default" } else { "" })
+            (name.to_string(), format!(" {relation} {label}{}", if *is_default { " by default" } else { "" }))
         };
-        let mut parts: Vec<String> = self.in_force.iter().map(describe).collect();
+        let mut parts = Vec::from_iter(self.in_force.iter().map(describe));
         let hidden = coefficients.saturating_sub(LISTED);
         if hidden > 0 {
-            parts.splice(coefficients - hidden..coefficients, [format!("{hidden} more coefficients")]);
+            let more = (format!("{hidden} more coefficients"), String::new());
+            parts.splice(coefficients - hidden..coefficients, [more]);
         }
-        format!("Priors: {}.", parts.join("; "))
+        let shared = |alike: &[(String, String)]| {
+            Vec::from_iter(alike.iter().map(|(name, _)| name.as_str())).join(", ") + &alike[0].1
+        };
+        format!("Priors: {}.", Vec::from_iter(parts.chunk_by(|a, b| a.1 == b.1).map(shared)).join("; "))
     }
 
     /// Spreads starts on the data's scale, so that the linear predictor is within a few units of the centre.

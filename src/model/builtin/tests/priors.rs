@@ -24,14 +24,14 @@ fn conflicts(options: Value) -> Vec<String> {
 fn only_undetermined_coefficients_get_a_proper_default() {
     for (formula, family, expected) in [
         ("apart ~ x", "bernoulli", "(Intercept) ~ flat by default; x ~ normal(0, 0.913) by default."),
-        ("some ~ x + f", "bernoulli", "x ~ flat by default; fb ~ flat by default; fc ~ normal(0, 5) by default."),
+        ("some ~ x + f", "bernoulli", "x, fb ~ flat by default; fc ~ normal(0, 5) by default."),
         ("cbind(count, x) ~ f", "binomial", "fb ~ flat by default; fc ~ normal(0, 5) by default."),
         ("count ~ f", "poisson", "fb ~ flat by default; fc ~ normal(0, 5) by default."),
         ("count ~ f", "negative_binomial", "fb ~ flat by default; fc ~ normal(0, 5) by default;"),
         ("count ~ I(f != 'c')", "poisson", "TRUE ~ normal(0, 5) by default."),
         ("cbind(count, 2 * count) ~ f", "binomial", "fb ~ flat by default; fc ~ normal(0, 5) by default."),
         ("some ~ x + I(2 * x)", "bernoulli", "x ~ flat by default; I(2 * x) ~ normal(0, 0.456) by default."),
-        ("count ~ factor(x)", "gaussian", "factor(x)2 ~ normal(0, 14.5) by default"),
+        ("count ~ factor(x)", "gaussian", "factor(x)8, factor(x)9 ~ normal(0, 14.5) by default"),
     ] {
         let notes = notes(regression_on(SEPARATED, json!({"formula": formula, "family": family})));
         assert!(notes.contains(expected), "{formula}: {notes}");
@@ -53,7 +53,7 @@ fn separation_is_found_among_many_rows_and_not_where_they_overlap() {
 fn an_offset_that_overflows_the_fit_leaves_the_defaults_flat() {
     for family in ["poisson", "negative_binomial"] {
         let notes = notes(regression(json!({"formula": "count ~ x + offset(1e6 * z)", "family": family})));
-        assert!(notes.contains("; x ~ flat by default") && !notes.contains("separated"), "{notes}");
+        assert!(notes.contains(" x ~ flat by default") && !notes.contains("separated"), "{notes}");
     }
 }
 
