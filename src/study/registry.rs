@@ -32,7 +32,7 @@ impl Default for Registry {
             model_kind("funnel", Number(1), builtin::funnel::build),
             model_kind("banana", Number(1), builtin::banana::build),
             model_kind("student_t", Number(1), builtin::student_t::build),
-            model_kind("mixture", Number(1), builtin::mixture::build),
+            model_kind("mixture", Number(2), builtin::mixture::build),
             model_kind("eight_schools", Number(1), builtin::eight_schools::build),
             Kind::new("stan", Number(1), stan::kind::build),
             Kind::new("posteriordb", Number(1), stan::posteriordb::build)
@@ -40,7 +40,7 @@ impl Default for Registry {
             Kind::new(worker::KIND, Number(1), worker::model::build),
         ];
         let samplers = vec![
-            sampler_kind("auto", Number(1), algorithm::auto::build),
+            sampler_kind("auto", Number(2), algorithm::auto::build),
             sampler_kind("gibbs", Number(1), algorithm::gibbs::build),
             sampler_kind("metropolis", Number(1), algorithm::metropolis::build),
             sampler_kind("adaptive_metropolis", Number(1), algorithm::adaptive_metropolis::build),
@@ -50,7 +50,7 @@ impl Default for Registry {
             sampler_kind("nuts", Number(2), algorithm::nuts::build),
             sampler_kind("walnuts", Number(1), algorithm::walnuts::build),
             sampler_kind("mams", Number(1), algorithm::mams::build),
-            sampler_kind("tempering", Number(1), algorithm::tempering::build),
+            sampler_kind("tempering", Number(2), algorithm::tempering::build),
             sampler_kind("ensemble", Number(1), algorithm::ensemble::build),
             sampler_kind("exact", Number(1), algorithm::exact::build),
             sampler_kind("cmdstan", Number(1), stan::sampler::build),

@@ -21,8 +21,8 @@ fn at_defaults(kind: &str, models: Value) {
 fn auto_passes_on_funnels_bananas_and_heavy_tails() {
     let models = json!([
         { "kind": "funnel", "dimension": { "sweep": [2, 10, 50] }, "scale": { "sweep": [1, 3, 5] } },
-        { "kind": "banana", "curvature": { "sweep": [0.03, 0.5] } },
-        { "kind": "student_t", "df": { "sweep": [1, 5] } },
+        { "kind": "banana", "curvature": { "sweep": [0.03, 0.5, 1] } },
+        { "kind": "student_t", "df": { "sweep": [1, 2, 5] }, "dimension": { "sweep": [1, 10, 100] } },
         { "kind": "eight_schools", "centered": { "sweep": [false, true] } },
     ]);
     at_defaults("auto", models);
@@ -30,9 +30,13 @@ fn auto_passes_on_funnels_bananas_and_heavy_tails() {
 
 #[test]
 fn tempering_weighs_the_modes() {
-    let uneven = json!([{ "mean": -30, "sd": 0.7 }, { "mean": 0, "weight": 3 }, { "mean": 20, "sd": 1.5 }]);
-    let models = json!([{ "kind": "mixture", "dimension": { "sweep": [2, 10] } }, { "name": "uneven", "kind": "mixture", "modes": uneven }]);
+    let uneven = json!([{ "mean": -30, "sd": 0.3 }, { "mean": 0, "weight": 3 }, { "mean": 20, "sd": 2 }]);
+    let models = json!([{ "kind": "mixture", "dimension": { "sweep": [2, 20] } },
+                        { "name": "uneven", "kind": "mixture", "dimension": { "sweep": [2, 8] }, "modes": uneven }]);
     at_defaults("tempering", models);
+    // The ladder alone is enough for modes that are alike.
+    let study = json!({ "replicates": 3, "models": [{ "kind": "mixture" }], "samplers": [{ "kind": "tempering", "jumps": false }] });
+    execute(&Registry::default(), &study).rows().for_each(require_pass);
 }
 
 #[test]
@@ -133,9 +137,32 @@ fn warm_up_leaves_a_poor_mode_and_a_rough_slope() {
         let study = json!({ "chains": 32, "warmup": 1000, "draws": 20, "models": [{ "kind": kind, "init": { "x[1]": start } }], "samplers": samplers });
         let plan = plan(&registry, &study);
         let arrived = |run| draws(&plan, run).variable(0).iter().filter(|chain| (chain[19] - mode).abs() < 5.0).count();
-        // The search is random, and frees most chains. `auto` makes it only where its own fit is poor.
+        // The search is random, and frees most chains.
         let counts = [0, 1, 2].map(arrived);
-        assert!(counts[0] >= 24 && counts[1] >= counts[2] + 8, "{kind}: {counts:?}");
+        assert!(counts[0] >= 24 && counts[1] >= 24, "{kind}: {counts:?}");
         assert!(counts[2] < 16, "{kind} is no trap: {counts:?}");
     }
+}
+
+#[test]
+fn auto_does_not_settle_on_a_ledge() {
+    // Chains rest in a standard normal until they stray onto a slope that rises by 750, to a peak at x[1] = 40. There the
+    // other coordinates are 300 times narrower.
+    let registry = Registry::default().log_density_and_gradient("ledge", Parameter::vector("x", 45), |x, gradient| {
+        let (squares, distance) = (x[1..].iter().map(|x| x * x).sum::<f64>(), 0.01f64.hypot(x[0] - 40.0));
+        let precision = 1.0 + 1e5 / (1.0 + distance.powi(4));
+        let peak = 20.0 * (38.0 - distance) - 6.0 - precision * squares / 2.0 + 22.0 * precision.ln();
+        let ledge = -(x[0] * x[0] + squares) / 2.0;
+        gradient.iter_mut().zip(x).for_each(|(slope, x)| *slope = -x * if peak > ledge { precision } else { 1.0 });
+        if peak > ledge {
+            let narrowing = -4e5 * distance.powi(3) / (1.0 + distance.powi(4)).powi(2);
+            gradient[0] = (narrowing * (22.0 / precision - squares / 2.0) - 20.0) * (x[0] - 40.0) / distance;
+        }
+        peak.max(ledge)
+    });
+    let samplers = json!([{ "kind": { "sweep": ["auto", "nuts"] } }]);
+    let study = json!({ "replicates": 3, "draws": 1000, "models": [{ "kind": "ledge" }], "samplers": samplers });
+    let executed = execute(&registry, &study);
+    require_pass(executed.row("auto"));
+    assert!(executed.row("auto").ess_per_gradient > executed.row("nuts").ess_per_gradient);
 }

@@ -96,12 +96,15 @@ impl Model for Mixture {
         })
     }
 
-    /// Starts fill a box around all the modes, so that chains can find any.
+    /// Starts lie along the diagonal, so that chains can find any mode. From a box, in many dimensions, they would
+    /// all find the widest or the most central.
     fn disperse(&self, random: &mut Random, position: &mut [f64]) {
         let ends = self.components.iter().flat_map(|part| [part.mean - 2.0 * part.sd, part.mean + 2.0 * part.sd]);
         let (low, high) =
             ends.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), end| (low.min(end), high.max(end)));
-        position.fill_with(|| low + (high - low) * random.uniform());
+        let along = low + (high - low) * random.uniform();
+        let least_sd = self.components.iter().map(|part| part.sd).fold(f64::INFINITY, f64::min);
+        position.fill_with(|| along + least_sd * (4.0 * random.uniform() - 2.0));
     }
 
     fn exact(&self) -> Result<Box<dyn Kernel + '_>> {

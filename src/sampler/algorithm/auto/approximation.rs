@@ -20,6 +20,8 @@ use crate::sampler::algorithm::metric::MassMatrix;
 const MOST_DENSE: usize = 64;
 /// With no more degrees of freedom than this, moments rest on a few points.
 const HEAVY: f64 = 7.0;
+/// The most rounds of weighting for such tails. One far point takes many to lose its hold.
+const MOST_ROUNDS: usize = 12;
 /// With no more than this, a skewness means nothing.
 const LEAST_SKEWED_DF: f64 = 3.0;
 const FEWEST_DF: f64 = 0.1;
@@ -35,6 +37,8 @@ pub struct State {
     pub site: Site,
     /// The position z in the coordinates in which the approximation is standard.
     pub whitened: Vec<Chunk>,
+    /// The log density of z, up to a constant.
+    pub log_density: f64,
     /// The log of the posterior over the approximation, and its gradient by z.
     pub remainder: f64,
     pub force: Vec<Chunk>,
@@ -65,6 +69,11 @@ struct Products {
     gg: f64,
 }
 
+/// The log density at the centre of a standard t in `size` dimensions, but for a term that no `df` changes.
+pub fn log_peak(df: f64, size: f64) -> f64 {
+    ln_gamma((df + size) / 2.0) - ln_gamma(df / 2.0) - size / 2.0 * df.ln()
+}
+
 impl Approximation {
     /// The best fit to `sites`, unless they are too few or too wild for any. A `known` centring is tried too.
     pub fn fit(sites: &[Site], dimension: usize, known: Option<&Centring>) -> Option<Self> {
@@ -79,7 +88,7 @@ impl Approximation {
                 .into_iter()
                 .chain(known.filter(|known| !known.is_identity()).cloned());
             // A centring must earn its cost, and heavy tails look a little like a funnel.
-            let share = if best.as_ref().is_some_and(|plain| plain.df <= HEAVY) { 0.7 } else { 0.95 };
+            let share = if best.as_ref().is_some_and(Self::has_heavy_tails) { 0.7 } else { 0.95 };
             let centred = centrings.filter_map(under).filter(|centred| centred.misfit < share * least);
             best = centred.min_by(|a, b| a.misfit.total_cmp(&b.misfit)).or(best);
         }
@@ -100,11 +109,15 @@ impl Approximation {
     fn under(centring: Centring, skew: Skew, sites: &[Site], dimension: usize) -> Option<Self> {
         let mut weights = vec![1.0; sites.len()];
         let mut fit = Self::weighted(centring, skew, sites, &mut weights, dimension)?;
-        for _ in 0..3 {
-            if fit.df > HEAVY {
+        for round in 0..MOST_ROUNDS {
+            if !fit.has_heavy_tails() {
                 break;
             }
+            let before = fit.misfit;
             fit = Self::weighted(fit.centring, fit.skew, sites, &mut weights, dimension)?;
+            if round >= 2 && (0.9..1.1).contains(&(fit.misfit / before)) {
+                break;
+            }
         }
         Some(fit)
     }
@@ -154,35 +167,39 @@ impl Approximation {
         });
         let mean = |f: &dyn Fn(&Products) -> f64| products.iter().map(f).sum::<f64>() / products.len() as f64;
         let precision = |df: f64, variance: f64, point: &Products| (df + size) / (df * variance + point.zz);
-        // The gradients say little of tails, so the degrees of freedom are halved for as long as the likelihood gains.
+        // As for the metric, the scale is halfway between what the points and what the gradients call for.
+        let variance_and_misfit = |df: f64, spread: f64| {
+            let slopes = mean(&|point| precision(df, spread, point).powi(2) * point.zz);
+            let variance = spread * (slopes / mean(&|point| point.gg)).sqrt().min(1.0);
+            let squared_force = |point: &Products| {
+                let precision = precision(df, variance, point);
+                point.gg + 2.0 * precision * point.zg + precision * precision * point.zz
+            };
+            (variance, variance * mean(&squared_force))
+        };
+        // The degrees of freedom are halved for as long as the likelihood gains, or the gradients clearly ask for it.
         let (mut df, mut variance) = (LIGHT_TAILS * (1.0 + size), mean(&|point| point.zz) / size);
-        let (mut highest, mut spread) = (f64::NEG_INFINITY, variance);
+        let (mut highest, mut least_misfit, mut spread) = (f64::NEG_INFINITY, f64::INFINITY, variance);
         while df > FEWEST_DF {
             for _ in 0..4 {
                 let total = mean(&|point| precision(df, variance, point));
                 variance = mean(&|point| precision(df, variance, point) * point.zz) / (size * total);
             }
-            let likelihood = ln_gamma((df + size) / 2.0)
-                - ln_gamma(df / 2.0)
-                - size / 2.0 * (df * variance).ln()
+            let likelihood = log_peak(df, size)
+                - size / 2.0 * variance.ln()
                 - (df + size) / 2.0 * mean(&|point| (point.zz / (df * variance)).ln_1p());
-            if (likelihood - highest) * (sites.len() as f64) < 2.0 {
+            let (gain, (_, misfit)) = ((likelihood - highest) * sites.len() as f64, variance_and_misfit(df, variance));
+            if gain < 2.0 && (gain < -2.0 || misfit > 0.7 * least_misfit) {
                 break;
             }
-            (self.df, highest, spread, df) = (df, likelihood, variance, df / 2.0);
+            (self.df, highest, least_misfit, spread, df) = (df, likelihood, misfit, variance, df / 2.0);
         }
         // Tails that are a little too heavy cost little, and tails that are a little too light hold the chain.
         if self.df < LIGHT_TAILS * (1.0 + size) {
             self.df *= 0.6;
         }
-        // As for the metric, the scale is halfway between what the points and what the gradients call for.
-        let slopes = mean(&|point| precision(self.df, spread, point).powi(2) * point.zz);
-        let best_variance = spread * (slopes / mean(&|point| point.gg)).sqrt().min(1.0);
-        self.misfit = best_variance
-            * mean(&|point| {
-                let precision = precision(self.df, best_variance, point);
-                point.gg + 2.0 * precision * point.zg + precision * precision * point.zz
-            });
+        let best_variance;
+        (best_variance, self.misfit) = variance_and_misfit(self.df, spread);
         floats_mut(&mut self.metric.scales).iter_mut().for_each(|scale| *scale *= best_variance.sqrt());
         weights
             .iter_mut()
@@ -200,6 +217,16 @@ impl Approximation {
         self.metric.whiten_gradient(simd, &reduced.gradient, gradient, scratch);
     }
 
+    /// The mean squared force at `sites`, which it need not have been fitted to.
+    pub fn misfit_at(&mut self, sites: &[Site]) -> f64 {
+        let squared_force = |site: &Site| floats(&self.locate(site.clone()).force).iter().map(|f| f * f).sum::<f64>();
+        sites.iter().map(squared_force).sum::<f64>() / sites.len() as f64
+    }
+
+    pub fn has_heavy_tails(&self) -> bool {
+        self.df <= HEAVY
+    }
+
     /// Makes the tails heavier. Far out, trajectories then take longer strides, which brings them back sooner.
     pub fn widen_tails(&mut self) {
         self.df = self.df.min(WIDE_TAILS * (1.0 + self.dimension as f64));
@@ -208,10 +235,17 @@ impl Approximation {
     /// The state at a known `site`.
     pub fn locate(&mut self, site: Site) -> State {
         let (reduced, whitened) = (self.skew.reduce(self.centring.reduce(&site)), zeros(self.dimension));
-        let mut state = State { site, force: whitened.clone(), whitened, remainder: 0.0, squares: 0.0 };
+        let mut state = State {
+            site,
+            force: whitened.clone(),
+            whitened,
+            log_density: reduced.log_density,
+            remainder: 0.0,
+            squares: 0.0,
+        };
         vectorized!(simd => {
             self.whiten(simd, &reduced, &mut state.whitened, &mut state.force);
-            self.subtract(simd, reduced.log_density, &mut state);
+            self.subtract(simd, &mut state);
         });
         state
     }
@@ -229,18 +263,18 @@ impl Approximation {
             self.centring.pull_back(simd, &site.position, gradient);
             self.skew.pull_back(gradient);
             self.metric.whiten_gradient(simd, gradient, &mut state.force, scratch);
-            state.remainder = site.log_density + log_jacobian;
+            state.log_density = site.log_density + log_jacobian;
         });
-        vectorized!(simd => self.subtract(simd, state.remainder, state));
+        vectorized!(simd => self.subtract(simd, state));
     }
 
-    /// Takes the t off this `log_density` of z, and off its gradient, which is in the force.
+    /// Takes the t off the log density of z, and off its gradient, which is in the force.
     #[inline(always)]
-    fn subtract<S: Simd>(&self, simd: S, log_density: f64, state: &mut State) {
+    fn subtract<S: Simd>(&self, simd: S, state: &mut State) {
         state.squares = padded::dot(simd, &state.whitened, &state.whitened);
         let power = self.df + self.dimension as f64;
         padded::add_scaled(simd, &mut state.force, power / (self.df + state.squares), &state.whitened);
-        let remainder = log_density + power / 2.0 * (state.squares / self.df).ln_1p();
+        let remainder = state.log_density + power / 2.0 * (state.squares / self.df).ln_1p();
         // No trajectory could leave a point without a finite force.
         let is_usable = remainder.is_finite() && padded::dot(simd, &state.force, &state.force).is_finite();
         state.remainder = if is_usable { remainder } else { f64::NEG_INFINITY };

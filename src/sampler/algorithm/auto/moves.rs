@@ -1,11 +1,11 @@
-//! The two exact moves that lean on the approximation: an independent draw from it, and split Hamiltonian dynamics.
+//! The exact moves that lean on the approximation: a draw from it, whole or of the radius, and split Hamiltonian dynamics.
 //!
 //! A t is a normal whose precision w is drawn from a gamma distribution. Given w, the dynamics of that normal are a
 //! rotation, which is done exactly. Only the remainder is left to kicks (Shahbaba, Lan, Johnson and Neal 2014).
 
 use rand_distr::{Distribution, Gamma};
 
-use super::approximation::{Approximation, State};
+use super::approximation::{Approximation, State, log_peak};
 use crate::math::padded::{self, Chunk, copy, floats, floats_mut, zeros};
 use crate::math::simd::*;
 use crate::model::{Chain, Target, Transition};
@@ -15,6 +15,11 @@ use crate::sampler::algorithm::hamiltonian::{Attempt, Outcome, Refinement};
 /// A trajectory whose energy ranges over more than this is made again with half the step. So the step can be long,
 /// and yet the chain is not held where the curvature is high.
 const REFINEMENT: Refinement = Refinement { max_error: 1.5, max_halvings: 5 };
+/// Halving stops short of more steps than this, so that a poor kernel costs little more than a saturated tree.
+const MOST_FINE_STEPS: usize = 2048;
+/// The share of independent draws that come from a Cauchy distribution. A tail that is heavier than warm-up saw would
+/// otherwise be entered seldom, and then hold the chain.
+const WIDE_SHARE: f64 = 0.1;
 
 /// One proposal, before it is taken.
 #[derive(Debug, Clone, Copy)]
@@ -33,6 +38,8 @@ pub struct Mover {
     back: State,
     /// At the start of a trajectory, at its end, and on the way back.
     velocities: [Vec<Chunk>; 3],
+    /// The log density of the wide independent draws at the centre, over that of the others.
+    wide_height: f64,
 }
 
 /// The dynamics of one trajectory.
@@ -58,7 +65,9 @@ fn draw_normal(vector: &mut [Chunk], dimension: usize, precision: f64, random: &
 impl Mover {
     pub fn new(approximation: Approximation, state: State) -> Self {
         let velocities = std::array::from_fn(|_| zeros(approximation.dimension));
-        Self { approximation, proposed: state.clone(), back: state.clone(), state, velocities }
+        let (df, size) = (approximation.df, approximation.dimension as f64);
+        let wide_height = (WIDE_SHARE / (1.0 - WIDE_SHARE)).ln() + log_peak(df.min(1.0), size) - log_peak(df, size);
+        Self { approximation, proposed: state.clone(), back: state.clone(), state, velocities, wide_height }
     }
 
     /// The whitened position, the one that was proposed, and the velocity at which a trajectory reached that.
@@ -73,16 +82,39 @@ impl Mover {
 
     pub fn propose_independently(&mut self, chain: &mut Chain) -> Proposal {
         let Approximation { df, dimension, .. } = self.approximation;
+        let df = if chain.random.uniform() < WIDE_SHARE { df.min(1.0) } else { df };
         let precision = gamma(df / 2.0, &mut chain.random) / (df / 2.0);
         draw_normal(&mut self.proposed.whitened, dimension, precision, &mut chain.random);
         self.approximation.evaluate(&mut self.proposed, &mut chain.target);
-        let test = Transition::metropolis(self.proposed.remainder - self.state.remainder, &mut chain.random);
-        Proposal { test, accuracy: None, divergent: false }
+        let log_ratio = match self.proposed.remainder {
+            f64::NEG_INFINITY => f64::NEG_INFINITY,
+            _ => self.log_weight(&self.proposed) - self.log_weight(&self.state),
+        };
+        Proposal { test: Transition::metropolis(log_ratio, &mut chain.random), accuracy: None, divergent: false }
+    }
+
+    /// The log of the posterior over the density of independent draws, up to a constant.
+    fn log_weight(&self, state: &State) -> f64 {
+        let (df, size) = (self.approximation.df.min(1.0), self.approximation.dimension as f64);
+        let fitted = state.log_density - state.remainder;
+        let wide = self.wide_height - (df + size) / 2.0 * (state.squares / df).ln_1p();
+        state.log_density - fitted.max(wide) - (-(fitted - wide).abs()).exp().ln_1p()
+    }
+
+    /// Proposes an independent distance from the centre, in the same direction.
+    pub fn propose_radius(&mut self, chain: &mut Chain) -> Transition {
+        let Approximation { df, dimension, .. } = self.approximation;
+        let squares = df * gamma(dimension as f64 / 2.0, &mut chain.random) / gamma(df / 2.0, &mut chain.random);
+        copy(&mut self.proposed.whitened, &self.state.whitened);
+        let factor = (squares / self.state.squares).sqrt();
+        floats_mut(&mut self.proposed.whitened)[..dimension].iter_mut().for_each(|value| *value *= factor);
+        self.approximation.evaluate(&mut self.proposed, &mut chain.target);
+        Transition::metropolis(self.proposed.remainder - self.state.remainder, &mut chain.random)
     }
 
     /// Proposes the end of a trajectory of this `time`, in so many `steps` or more.
     pub fn propose_trajectory(&mut self, time: f64, steps: usize, chain: &mut Chain) -> Proposal {
-        let Self { approximation, state, proposed, back, velocities: [first, last, spare] } = self;
+        let Self { approximation, state, proposed, back, velocities: [first, last, spare], .. } = self;
         let Approximation { df, dimension, .. } = *approximation;
         let precision = gamma((df + dimension as f64) / 2.0, &mut chain.random) / ((df + state.squares) / 2.0);
         draw_normal(first, dimension, precision, &mut chain.random);
@@ -102,7 +134,9 @@ impl Mover {
             }
             found.is_some()
         };
-        let retried = (!is_accurate(REFINEMENT.first())).then(|| REFINEMENT.retry(is_accurate));
+        let max_halvings = (MOST_FINE_STEPS / steps).max(1).ilog2().min(REFINEMENT.max_halvings);
+        let refinement = Refinement { max_halvings, ..REFINEMENT };
+        let retried = (!is_accurate(refinement.first())).then(|| refinement.retry(is_accurate));
         let log_ratio = if retried == Some(Outcome::Irreversible) { f64::NEG_INFINITY } else { -error };
         let test = Transition::metropolis(log_ratio, &mut chain.random);
         let accuracy = if retried.is_some() { (!has_left).then_some(0.0) } else { Some(test.accept_prob) };

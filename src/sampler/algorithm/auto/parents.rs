@@ -13,6 +13,8 @@ const MOST_POINTS: usize = 160;
 const MOST_WITNESSES: usize = 64;
 /// A correlation counts once its square is this many times what chance gives.
 const SIGNIFICANT: f64 = 12.0;
+/// With more misfit than this left for each coordinate, the search is made again from another parent.
+const POOR_MISFIT: f64 = 0.5;
 /// What each parent offers its children.
 const OFFERED: [(Part, Shape); 8] = [
     (Part::Shift, Shape::Line),
@@ -31,21 +33,35 @@ pub fn search(sites: &[Site], dimension: usize) -> Option<Centring> {
     if sites.len() < FEWEST_POINTS {
         return None;
     }
-    let mut family = Family::new(&sites, dimension);
-    let (mut least, mut best, mut failures) = (misfit(&sites, dimension), None, 0);
+    let (first, eldest) = grow(&sites, dimension, None);
+    // On a bent ridge either coordinate seems to explain the other, and the wrong one bars the right one.
+    let is_poor = first.misfit > POOR_MISFIT * dimension as f64 && eldest.is_some();
+    let second = is_poor.then(|| grow(&sites, dimension, eldest).0);
+    second.filter(|second| second.misfit < first.misfit).unwrap_or(first).centring
+}
+
+struct Found {
+    centring: Option<Centring>,
+    misfit: f64,
+}
+
+/// Adopts parents for as long as that helps, but not the `barred` one first. Gives the first one too.
+fn grow(sites: &[Site], dimension: usize, barred: Option<usize>) -> (Found, Option<usize>) {
+    let mut family = Family::new(sites, dimension);
+    let (mut best, mut failures) = (Found { centring: None, misfit: misfit(sites, dimension) }, 0);
     // A scale may show only once the next parent has taken the location out.
     while failures < 2 && family.parents.len() < MOST_PARENTS {
-        let Some(parent) = family.best_candidate() else { break };
+        let Some(parent) = family.best_candidate(barred.filter(|_| family.parents.is_empty())) else { break };
         family.adopt(parent);
         let mut centring = family.centring();
-        let found = misfit(&Vec::from_iter(sites.iter().map(|site| centring.reduce(site))), dimension);
-        if least - found > (0.03 * least).min(0.3) {
-            (least, best, failures) = (found, Some(centring), 0);
+        let misfit = misfit(&Vec::from_iter(sites.iter().map(|site| centring.reduce(site))), dimension);
+        if best.misfit - misfit > (0.03 * best.misfit).min(0.3) {
+            (best, failures) = (Found { centring: Some(centring), misfit }, 0);
         } else {
             failures += 1;
         }
     }
-    best
+    (best, family.parents.first().map(|parent| parent.index))
 }
 
 /// The positions and the gradients in one coordinate.
@@ -98,8 +114,8 @@ impl Family {
         (0..self.children.len()).filter(|&index| self.parents.iter().all(|parent| parent.index != index)).collect()
     }
 
-    /// The coordinate that seems to explain most of the others' residuals.
-    fn best_candidate(&self) -> Option<usize> {
+    /// The coordinate that seems to explain most of the others' residuals, but for a `barred` one.
+    fn best_candidate(&self, barred: Option<usize>) -> Option<usize> {
         let (open, count) = (self.open(), self.features[0].values.len() as f64);
         let mut scores = vec![0.0; open.len()];
         for &witness in open.iter().step_by(open.len().div_ceil(MOST_WITNESSES)) {
@@ -122,7 +138,8 @@ impl Family {
                 }
             }
         }
-        let best = open.into_iter().zip(scores).max_by(|a, b| a.1.total_cmp(&b.1));
+        let best =
+            open.into_iter().zip(scores).filter(|pair| Some(pair.0) != barred).max_by(|a, b| a.1.total_cmp(&b.1));
         best.filter(|&(_, score)| score > 0.005).map(|(index, _)| index)
     }
 

@@ -13,6 +13,7 @@ pub use fixed::FixedPath;
 pub use isokinetic::{Correction, IsokineticPath};
 pub use leaf::{Leapfrog, MacroStep};
 pub use refine::{Attempt, Outcome, Refinement};
+pub use scout::{COOLINGS, far_higher};
 pub use tree::Tree;
 
 use super::adaptation::{Adaptation, MetricKind, Tuner};
@@ -108,7 +109,7 @@ impl Tuning {
 
 /// A kernel that tunes its step size and its metric in warm-up.
 pub struct Tuned<P> {
-    path: P,
+    pub path: P,
     system: System,
     point: PhasePoint,
     tuner: Tuner,
@@ -137,10 +138,10 @@ impl<P: Path> Tuned<P> {
         }
     }
 
-    /// Looks for a far better mode, and says whether it moved the chain there.
-    pub fn leave_local_mode(&mut self, chain: &mut Chain) -> bool {
+    /// Looks for a far better mode with so many `coolings`, and says whether it moved the chain there.
+    pub fn leave_local_mode(&mut self, coolings: usize, chain: &mut Chain) -> bool {
         let step_size = self.step_size();
-        let has_left = scout::leave_local_mode(&mut self.system, &mut self.point, step_size, chain);
+        let has_left = scout::leave_local_mode(&mut self.system, &mut self.point, step_size, coolings, chain);
         if has_left {
             self.start_again(chain);
         }
@@ -148,7 +149,7 @@ impl<P: Path> Tuned<P> {
     }
 
     /// Goes on from a point where nothing that was learnt holds.
-    fn start_again(&mut self, chain: &mut Chain) {
+    pub fn start_again(&mut self, chain: &mut Chain) {
         let dimension = chain.position.len();
         chain.position.copy_from_slice(&floats(&self.point.position)[..dimension]);
         (self.tuner, self.system) = self.tuning.first_guess(&mut self.point, chain);
@@ -162,7 +163,7 @@ impl<P: Path> Tuned<P> {
         {
             self.start_again(chain);
         } else if chain.iteration == chain.warmup / 5 {
-            self.leave_local_mode(chain);
+            self.leave_local_mode(COOLINGS, chain);
         }
     }
 

@@ -8,7 +8,8 @@ use crate::model::Chain;
 /// The copy is cooled from the first temperature to the second, again and again. When hot it crosses barriers, and
 /// when cool it shows how high its mode is.
 const TEMPERATURES: [f64; 2] = [7.0, 1.5];
-const COOLINGS: usize = 4;
+/// The coolings of a thorough search.
+pub const COOLINGS: usize = 4;
 /// The trajectories of one cooling, and their steps.
 const TRAJECTORIES: usize = 40;
 const STEPS: usize = 4;
@@ -17,18 +18,29 @@ const FIRST_TRAJECTORIES: usize = 10;
 /// With more parameters, the heat costs more log density than a better mode is likely to gain.
 const MOST_DIMENSIONS: usize = 40;
 
+/// A rise in the log density after which the place that is left can hardly hold any mass.
+pub fn far_higher(dimension: usize) -> f64 {
+    10.0 + dimension as f64
+}
+
 /// Sends a hot copy of `point` out with steps of about this size. Moves `point`, and says so, only if the copy finds a
-/// log density so much higher that the mode which is left can hardly hold any mass.
-pub fn leave_local_mode(system: &mut System, point: &mut PhasePoint, step_size: f64, chain: &mut Chain) -> bool {
+/// log density that is [`far_higher`].
+pub fn leave_local_mode(
+    system: &mut System,
+    point: &mut PhasePoint,
+    step_size: f64,
+    coolings: usize,
+    chain: &mut Chain,
+) -> bool {
     let dimension = chain.position.len();
     if dimension > MOST_DIMENSIONS {
         return false;
     }
-    let wanted = point.log_density + 10.0 + dimension as f64;
+    let wanted = point.log_density + far_higher(dimension);
     let (mut scout, mut trial, mut before, mut after) =
         (point.clone(), point.clone(), zeros(dimension), zeros(dimension));
     let mut departure = 0f64;
-    for trajectory in 0..COOLINGS * TRAJECTORIES {
+    for trajectory in 0..coolings * TRAJECTORIES {
         if trajectory == FIRST_TRAJECTORIES && departure < 1.0 + dimension as f64 / 2.0 {
             return false;
         }

@@ -54,6 +54,11 @@ impl<L: LeafStep> Tree<L> {
         }
     }
 
+    /// Allows fewer doublings than the tree was made for, or with no `limit` all of them again.
+    pub fn limit_depth(&mut self, limit: Option<u32>) {
+        self.max_depth = limit.unwrap_or(u32::MAX).min(self.sums.len() as u32 - 1);
+    }
+
     /// Adds 2^`depth` leaves at one `end`. Returns their weight, unless they diverge, cannot be retraced or turn back.
     #[inline(always)]
     fn double<S: Simd>(

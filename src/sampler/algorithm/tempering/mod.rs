@@ -4,22 +4,24 @@
 //! A model has no prior apart from its posterior here, so the hot end is a wide normal, which is drawn from exactly.
 
 mod ladder;
+mod modes;
 mod reference;
+mod rung;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::MetricKind;
 use super::adaptation::Windows;
-use super::hamiltonian::{MacroStep, Tree, Tuned};
-use super::slice::{Slice, Sweep};
 use super::walnuts::Walnuts;
 use crate::model::{Chain, Context, Kernel, Model, Parameter, Space, Target, Transition};
 use crate::random::Random;
 use crate::sampler::{Job, Sampled, Sampler, drive};
 use crate::support::error::{Result, require_count};
 use ladder::Ladder;
+use modes::Modes;
 use reference::{Reference, Tempered};
+use rung::Rung;
 
 const FIRST_RUNGS: usize = 8;
 const MOST_RUNGS: usize = 64;
@@ -29,6 +31,13 @@ const HOT_DEPTH: usize = 2;
 const FIRST_ROUND: usize = 16;
 /// About the most draws of a round that the reference is fitted to.
 const MOST_SEEN: usize = 1000;
+/// The dispersed starts from which modes are looked for, the iterations from each, and the doublings of their trajectories.
+const SCOUTS: usize = 96;
+const SCOUT_ITERATIONS: usize = 20;
+const SCOUT_DEPTH: usize = 3;
+/// The most scouts that go on to measure a mode, and for how many iterations.
+const MOST_SURVEYS: usize = 16;
+const SURVEY_ITERATIONS: usize = 120;
 
 /// Non-reversible parallel tempering. Each chain has its own ladder, and the evaluations of every rung count.
 #[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
@@ -38,11 +47,13 @@ pub struct Tempering {
     pub temperatures: Option<usize>,
     /// The form of each rung's metric.
     pub metric: MetricKind,
+    /// Whether warm-up also looks for modes from dispersed starts, and the posterior's rung jumps between them.
+    pub jumps: bool,
 }
 
 impl Default for Tempering {
     fn default() -> Self {
-        Self { temperatures: None, metric: MetricKind::LowRank }
+        Self { temperatures: None, metric: MetricKind::LowRank, jumps: true }
     }
 }
 
@@ -72,44 +83,6 @@ impl Sampler for Tempering {
     }
 }
 
-/// What moves a state within its rung.
-enum Explorer {
-    Walnuts(Box<Tuned<Tree<MacroStep>>>),
-    /// For a model without a gradient.
-    Slice(Sweep),
-}
-
-/// A rung above the reference.
-struct Rung<'a> {
-    chain: Chain<'a>,
-    explorer: Explorer,
-    /// Whether its position or its target has changed since the explorer last saw them.
-    is_changed: bool,
-}
-
-impl Rung<'_> {
-    fn explore(&mut self) -> Transition {
-        let is_changed = std::mem::take(&mut self.is_changed);
-        let transition = match &mut self.explorer {
-            Explorer::Walnuts(kernel) => {
-                if is_changed {
-                    kernel.resume(&mut self.chain);
-                }
-                kernel.learn_from_move(&self.chain);
-                kernel.step(&mut self.chain)
-            }
-            Explorer::Slice(kernel) => {
-                if is_changed {
-                    kernel.resume(&mut self.chain);
-                }
-                kernel.step(&mut self.chain)
-            }
-        };
-        self.chain.iteration += 1;
-        transition
-    }
-}
-
 struct Replicas<'a> {
     options: &'a Tempering,
     job: &'a Job<'a>,
@@ -117,6 +90,7 @@ struct Replicas<'a> {
     free: Vec<Parameter>,
     reference: Reference,
     ladder: Ladder,
+    modes: Modes,
     rounds: Windows,
     /// The state at the reference, and the other rungs.
     hottest: Vec<f64>,
@@ -133,6 +107,7 @@ impl<'a> Replicas<'a> {
             free: Parameter::vector("x", chain.position.len()),
             reference: Reference::new(job.model, &mut chain.random),
             ladder: Ladder::geometric(options.temperatures.unwrap_or(FIRST_RUNGS)),
+            modes: Modes::default(),
             rounds: if chain.warmup < 2 * FIRST_ROUND {
                 Windows::none()
             } else {
@@ -144,7 +119,45 @@ impl<'a> Replicas<'a> {
         };
         replicas.rungs =
             (1..replicas.ladder.betas.len()).map(|index| replicas.rung(index, &chain.position, 0)).collect();
+        if options.jumps && replicas.rounds.contains(0) {
+            replicas.find_modes(chain);
+        }
         replicas
+    }
+
+    /// Sends scouts up from dispersed starts. The highest that are in no known mode go on, and measure theirs.
+    fn find_modes(&mut self, chain: &mut Chain) {
+        let (coldest, dimension) = (self.rungs.len(), chain.position.len());
+        let mut ends = Vec::new();
+        for index in 0..SCOUTS {
+            let mut start = chain.position.clone();
+            if index > 0 {
+                self.job.model.disperse(&mut chain.random, &mut start);
+            }
+            if chain.target.log_density(&start).is_finite() {
+                let mut scout = self.explorer(coldest, &start, format!("scout {index}"), SCOUT_ITERATIONS, SCOUT_DEPTH);
+                (0..SCOUT_ITERATIONS).for_each(|_| _ = scout.explore());
+                chain.target.evaluations += scout.chain.target.evaluations;
+                ends.push((chain.target.log_density(&scout.chain.position), scout.chain.position));
+            }
+        }
+        ends.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for index in 0..MOST_SURVEYS {
+            let Some((_, start)) = ends.first() else { break };
+            let mut survey = self.explorer(coldest, start, format!("survey {index}"), SURVEY_ITERATIONS, SCOUT_DEPTH);
+            let (mut draws, mut gradients) = (Vec::new(), Vec::new());
+            for iteration in 0..SURVEY_ITERATIONS {
+                survey.explore();
+                if 4 * iteration >= SURVEY_ITERATIONS {
+                    draws.extend_from_slice(&survey.chain.position);
+                    gradients.extend_from_slice(survey.gradient());
+                }
+            }
+            chain.target.evaluations += survey.chain.target.evaluations;
+            self.modes.add(&draws, &gradients, dimension);
+            ends.remove(0);
+            ends.retain(|(_, end)| !self.modes.contain(end));
+        }
     }
 
     fn target(&self, index: usize) -> Target<'a> {
@@ -156,26 +169,24 @@ impl<'a> Replicas<'a> {
 
     /// The rung with this `index` on the ladder, which begins its own warm-up at `position` after so many `iterations`.
     fn rung(&self, index: usize, position: &[f64], iterations: usize) -> Rung<'a> {
+        // Only the draws need long trajectories. On the other rungs, what counts is that the density's height changes.
+        let depth = if index + 1 < self.ladder.betas.len() { HOT_DEPTH } else { self.options.explorer().max_depth };
+        let warmup = self.job.lengths.warmup() - iterations;
+        self.explorer(index, position, format!("rung {index} from {iterations}"), warmup, depth)
+    }
+
+    /// A state at the temperature of the rung `index`, with its own `warmup` and the random stream of this `name`.
+    fn explorer(&self, index: usize, position: &[f64], name: String, warmup: usize, max_depth: usize) -> Rung<'a> {
         let job = self.job;
-        let mut chain = Chain {
+        let chain = Chain {
             position: position.to_vec(),
             target: self.target(index),
-            random: Random::new(job.seed.derive(format!("rung {index} from {iterations}")), job.chain),
+            random: Random::new(job.seed.derive(name), job.chain),
             iteration: 0,
-            warmup: job.lengths.warmup() - iterations,
+            warmup,
             control: job.control,
         };
-        let explorer = if job.model.has_gradient() {
-            // Only the draws need long trajectories. On the other rungs, what counts is that the density's height changes.
-            let mut walnuts = self.options.explorer();
-            if index + 1 < self.ladder.betas.len() {
-                walnuts.max_depth = HOT_DEPTH;
-            }
-            Explorer::Walnuts(Box::new(walnuts.tuning().start(&mut chain, walnuts.tree(position.len()))))
-        } else {
-            Explorer::Slice(Slice::default().start(&mut chain))
-        };
-        Rung { chain, explorer, is_changed: false }
+        Rung::new(chain, job.model.has_gradient().then(|| Walnuts { max_depth, ..self.options.explorer() }))
     }
 
     /// Offers every other pair of neighbours a swap, and says whether the posterior's rung made one.
@@ -242,7 +253,11 @@ impl Kernel for Replicas<'_> {
             chain.target.evaluations += std::mem::take(&mut rung.chain.target.evaluations);
         }
         coldest.moved |= self.swap(chain);
-        chain.position.copy_from_slice(&self.rungs[self.rungs.len() - 1].chain.position);
+        let posterior = self.rungs.last_mut().expect("a ladder has two ends");
+        if self.modes.len() > 1 && self.modes.jump(&mut posterior.chain.position, chain) {
+            (posterior.is_changed, coldest.moved) = (true, true);
+        }
+        chain.position.copy_from_slice(&posterior.chain.position);
         if self.rounds.contains(chain.iteration) {
             if self.seen.is_empty() || chain.iteration.is_multiple_of(chain.warmup.div_ceil(MOST_SEEN)) {
                 self.seen.extend_from_slice(&chain.position);

@@ -15,13 +15,13 @@ pub struct Reference {
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Normal {
-    mean: f64,
-    variance: f64,
+pub struct Normal {
+    pub mean: f64,
+    pub variance: f64,
 }
 
 /// The mean and the variance of each coordinate of consecutive `points`.
-fn moments(points: &[f64], dimension: usize) -> impl Iterator<Item = Normal> {
+pub fn moments(points: &[f64], dimension: usize) -> impl Iterator<Item = Normal> {
     (0..dimension).map(move |index| {
         let (values, count) = (points[index..].iter().step_by(dimension), (points.len() / dimension) as f64);
         let mean = values.clone().sum::<f64>() / count;
