@@ -16,9 +16,11 @@ const LOOK: usize = 10;
 const FIRST_LOOK: usize = 30;
 /// The iterations of the first window.
 const FIRST_WINDOW: usize = 40;
-/// The share of warm-up after which no first fit is made. Until shortly before, a fit that misleads is given up.
+/// The shares of warm-up after which no first fit is made, and a stuck chain no longer goes back to NUTS for one.
 const LAST_FIRST_FIT: f64 = 0.65;
-const LAST_RETREAT: f64 = 0.55;
+const LAST_NEW_FIT: f64 = 0.55;
+/// After this share NUTS could not tune itself either.
+const LAST_RETREAT: f64 = 0.92;
 /// A kernel that has not moved for so many iterations is stuck.
 const LONGEST_STAY: usize = 10;
 /// A last window with more gradients than this for an iteration shows a kernel that is no better than NUTS.
@@ -127,8 +129,9 @@ impl Stages {
     /// Learns from an iteration of warm-up that `fitted` has made, and says whether that kernel is to go on.
     fn learn(&mut self, fitted: &mut Fitted, chain: &mut Chain) -> bool {
         let iteration = chain.iteration;
-        if !is_past(LAST_RETREAT, chain) && (fitted.has_risen() || self.stay >= LONGEST_STAY) {
-            if fitted.has_risen() {
+        let has_risen = fitted.has_risen() && !is_past(LAST_RETREAT, chain);
+        if has_risen || (self.stay >= LONGEST_STAY && !is_past(LAST_NEW_FIT, chain)) {
+            if has_risen {
                 self.sites.clear();
             }
             self.retreat(chain);
