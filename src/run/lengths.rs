@@ -44,6 +44,8 @@ struct Pilot {
     is_sound: bool,
     /// Whether nothing but its length speaks against it, so that others have to beat it.
     may_win: bool,
+    /// Whether its trajectories show trouble that would be a warning at any length.
+    is_troubled: bool,
 }
 
 enum Step {
@@ -82,7 +84,8 @@ pub fn choose<'a>(
         for (index, _) in round {
             let pair = pairs[index];
             steps[index] = latest[index].map_or(Step::Settle(1), |pilot| {
-                let most_cost = if rivals.outclass(pair, pilot) { FEW_EVALUATIONS } else { MOST_EVALUATIONS };
+                let cannot_win = pilot.is_troubled || rivals.outclass(pair, pilot);
+                let most_cost = if cannot_win { FEW_EVALUATIONS } else { MOST_EVALUATIONS };
                 let is_allowed = |factor: usize| {
                     factor <= MOST_FACTOR
                         && pilot.cost * (factor / pilot.factor) as f64 <= most_cost
@@ -122,6 +125,10 @@ impl Pilot {
             ess: judgement.min_ess.max(1.0),
             cost: counted.max(iterations),
             may_win: judgement.findings.iter().all(|finding| matches!(finding.check, Check::Ess | Check::Rhat)),
+            is_troubled: judgement
+                .findings
+                .iter()
+                .any(|finding| matches!(finding.check, Check::Divergences | Check::Energy)),
             is_sound: !are_apart
                 && !judgement
                     .findings

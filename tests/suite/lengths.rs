@@ -53,6 +53,10 @@ fn little_is_spent_on_what_cannot_win_or_mix() {
         json!({ "models": [{ "kind": "mixture", "init": [{ "x": [8, 8] }, { "x": [-8, -8] }] }], "chains": 2, "samplers": [{ "kind": "nuts" }] }),
     );
     assert_eq!((apart.row("nuts").draws, apart.row("nuts").cause), (1000, Some(Cause::Unsound)));
+    // So cautious a NUTS seldom diverges on the funnel's neck, but its energy moves too slowly at any length.
+    let cautious = json!([{ "kind": "nuts", "careful": false, "target_accept": 0.99 }]);
+    let neck = race(json!({ "models": [{ "kind": "eight_schools", "centered": true }], "samplers": cautious }));
+    assert_eq!((neck.row("nuts").draws, neck.row("nuts").thin), (1000, 1));
 }
 
 #[test]
