@@ -20,7 +20,7 @@ def sweep(first: float, last: float, steps: int) -> dict[str, Any]:
 
 
 def study(model: dict[str, Any], sampler: dict[str, Any], replicates: int = 1) -> dict[str, Any]:
-    return {"replicates": replicates, "models": [model], "samplers": [sampler]}
+    return {"draws": 1000, "replicates": replicates, "models": [model], "samplers": [sampler]}
 
 
 STUDIES = {
