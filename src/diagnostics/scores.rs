@@ -43,16 +43,14 @@ impl Scores<'_> {
 impl ScoreCache {
     /// The scores for a sample of `size` draws.
     pub fn get(&mut self, size: usize) -> Scores<'_> {
-        let index = self.0.iter().position(|table| table.len() == size).unwrap_or_else(|| {
-            // There is room for a run and its halvings, or for many small runs.
-            let room = 2 * self.0.iter().map(|table| table.len()).fold(size, usize::max) + (1 << 17);
-            while self.0.iter().map(|table| table.len()).sum::<usize>() + size > room {
-                self.0.remove(0);
-            }
-            self.0.push(table(size));
-            self.0.len() - 1
-        });
-        Scores(&self.0[index])
+        let known = self.0.iter().position(|table| table.len() == size).map(|index| self.0.remove(index));
+        // There is room for a run and its halvings, or for many small runs. The table that was used longest ago goes first.
+        let room = 2 * self.0.iter().map(|table| table.len()).fold(size, usize::max) + (1 << 17);
+        while known.is_none() && self.0.iter().map(|table| table.len()).sum::<usize>() + size > room {
+            self.0.remove(0);
+        }
+        self.0.push(known.unwrap_or_else(|| table(size)));
+        Scores(&self.0[self.0.len() - 1])
     }
 }
 

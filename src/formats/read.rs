@@ -53,7 +53,7 @@ pub fn read_draws_with(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Res
             Some(index) => index.read_chain(open(path)?),
             None => read_any(open(path)?, Some(path), request),
         };
-        part.and_then(|part| separate(part, request)).map_err(|error| error.in_file(label(path)))
+        part.and_then(|part| with_records(part, request)).map_err(|error| error.in_file(label(path)))
     };
     let files: Vec<_> =
         if paths.len() > 1 { paths.par_iter().map(read).collect() } else { paths.iter().map(read).collect() };
@@ -69,7 +69,15 @@ pub fn read_memory(draws: Draws, options: &ReadOptions) -> Result<Loaded> {
     if part.chains.first().is_none_or(|chain| chain.rows() == 0) {
         return Err(Error::new("there are no draws"));
     }
-    join(&[String::new()], vec![separate(part, ReadRequest::whole(options))?])
+    join(&[String::new()], vec![with_records(part, ReadRequest::whole(options))?])
+}
+
+/// A file's variables, and each chain's record. The sampler's columns are freed at once, for the next file to use.
+fn with_records(part: Part, request: ReadRequest) -> Result<(Part, Vec<SamplerRecord>)> {
+    let Separated { part, traces } = separate(part, request)?;
+    let records = traces.iter().zip(&part.warmup).map(|(trace, &rows)| SamplerRecord::new(trace, rows, &part.stan));
+    let records = records.collect();
+    Ok((part, records))
 }
 
 pub(super) fn open(path: &Path) -> Result<File> {
@@ -118,15 +126,16 @@ fn getdist_names(path: &Path) -> Option<Vec<String>> {
     Some(["weight", "minuslogpost"].into_iter().chain(names).map(String::from).collect())
 }
 
-fn join(labels: &[String], files: Vec<Separated>) -> Result<Loaded> {
-    let first = files.first().ok_or_else(|| Error::new("there is no chain file").fix("name one for each chain"))?;
-    let names = first.part.names.clone();
+fn join(labels: &[String], files: Vec<(Part, Vec<SamplerRecord>)>) -> Result<Loaded> {
+    let (first, _) =
+        files.first().ok_or_else(|| Error::new("there is no chain file").fix("name one for each chain"))?;
+    let names = first.names.clone();
     let (mut chains, mut records, mut remarks) = (Vec::new(), Vec::new(), IndexMap::<Remark, Vec<String>>::new());
-    for (label, Separated { mut part, traces }) in labels.iter().zip(files) {
+    for (label, (mut part, own_records)) in labels.iter().zip(files) {
         if part.names != names {
             reorder(&mut part, &names, &labels[0]).map_err(|error| error.in_file(label))?;
         }
-        records.extend(traces.iter().zip(part.warmup).map(|(trace, rows)| SamplerRecord::new(trace, rows, &part.stan)));
+        records.extend(own_records);
         part.remarks.into_iter().for_each(|remark| remarks.entry(remark).or_default().push(label.clone()));
         chains.extend(part.chains);
     }
