@@ -37,6 +37,7 @@ impl Ess {
             Lags::Pair { first, correlation } => {
                 let is_known = first / 2 < pairs.len();
                 if !is_known && length > Self::DIRECT_LAGS && outlasts(first, correlation, Self::DIRECT_LAGS) {
+                    // Only a transform gives this many pairs, so it was too short.
                     let lags = if pairs.len() > Self::DIRECT_LAGS { length } else { reach(first, correlation) };
                     spectrum.pair_sums(halves, pairs, lags.max(length / 16).max(4 * Self::DIRECT_LAGS));
                 } else if !is_known {

@@ -1,4 +1,4 @@
-//! The modes that warm-up has found, and exact jumps between them (Pompe, Holmes and Łatuszyński 2020).
+//! The modes that warm-up has found, and exact jumps between them.
 //!
 //! Heat alone seldom finds its way into a narrow mode, or into one of many dimensions, however much mass it holds.
 
